@@ -1,0 +1,21 @@
+"""Finds the fastest legal matmul tiling for Huawei Ascend NPUs, without an NPU."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that a table lookup loads none of numba, pandas or Optuna.
+_HOMES = {
+    "InputError": "hwmodel.errors",
+    "NoConfigError": "hwmodel.errors",
+    "Rule": "ascend_kernels.rule",
+    "search": "autotune.tuner",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'autotune' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

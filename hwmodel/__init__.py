@@ -1,0 +1,1 @@
+"""The chip: its data, number formats and instructions, their timing and their execution."""

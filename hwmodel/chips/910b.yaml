@@ -1,0 +1,65 @@
+# Sources:
+#   platform    hicann/runtime:src/platform/platform_config/<SoC>.ini
+#   cube-perf   cannmirror/asc-devkit:tests/perf/{load_data,fixpipe,mmad}_perf/README.md
+#   copy        cannmirror/asc-devkit:examples/01_simd_cpp_api/05_best_practices/04_memory_access/data_copy/README.md
+#   pypto       hicann/pypto:docs/zh/api/operation/pypto-{matmul,scaled_mm}.md
+#   fit         fitted to the shipped measurements
+#   assumed     our judgement; nothing published fixes it
+family: 910b
+short_names: {910b1: Ascend910B1, 910b2: Ascend910B2, 910b3: Ascend910B3, 910b4: Ascend910B4, "910_93": Ascend910_9391}
+
+constants:
+  l1_bytes: {value: 524288, unit: B, source: platform}
+  l0a_bytes: {value: 65536, unit: B, source: platform}
+  l0b_bytes: {value: 65536, unit: B, source: platform}
+  l0c_bytes: {value: 131072, unit: B, source: platform}
+  ub_bytes: {value: 196608, unit: B, source: platform}
+  bias_table_bytes: {value: 1024, unit: B, source: platform}
+  fixpipe_buffer_bytes: {value: 2048, unit: B, source: platform}
+  launch_us: {value: 5.7, unit: us, source: fit}
+  flag_cycles: {value: 0, unit: cycles, source: fit}
+  step_cycles: {value: 120, unit: cycles, source: assumed}
+  queue_steps: {value: 4, unit: K steps, source: assumed}
+  hbm_share: {value: 0.86, unit: of hbm_tb_s, source: fit}
+  l2_rate: {value: 90, unit: B/cycle/core, source: fit}
+  l2_share: {value: 0.92, unit: of l2_bytes, source: fit}
+  hit_rate: {value: 122, unit: B/cycle, source: fit}
+  miss_rate: {value: 42, unit: B/cycle, source: fit}
+  shared_miss_wait: {value: 0.56, unit: of a miss, source: fit}
+  load_cycles: {value: 54, unit: cycles, source: fit}
+  load_latency: {value: 0, unit: cycles, source: fit}
+  short_row_cost: {value: 0.43, unit: per wasted byte, source: fit}
+  hbm_row_cost: {value: 0.1, unit: per wasted byte, source: copy}
+  odd_pitch_load: {value: 2.9, unit: factor, source: copy}
+  odd_pitch_store: {value: 1.0, unit: factor, source: fit}
+  even_pitch_cost: {value: 0.78, unit: at 64 KiB, source: fit}
+  l0a_rate: {value: 256, unit: B/cycle, source: cube-perf}
+  l0b_rate: {value: 128, unit: B/cycle, source: cube-perf}
+  l0b_transposing_rate: {value: 128, unit: B/cycle, source: cube-perf}
+  scale_rate: {value: 32, unit: B/cycle, source: cube-perf}
+  copy_cycles: {value: 28, unit: cycles, source: cube-perf}
+  bank_conflict: {value: 1.13, unit: factor, source: fit}
+  mmad_latency: {value: 62, unit: cycles, source: fit}
+  store_rate: {value: 116, unit: B/cycle, source: fit}
+  store_l2_rate: {value: 86, unit: B/cycle/core, source: platform}
+  store_cycles: {value: 30, unit: cycles, source: cube-perf}
+  reduce_us: {value: 9.0, unit: us, source: fit}
+  vector_rate: {value: 64, unit: B/cycle, source: assumed}
+
+# Rates: cube-perf. Pairings, outputs and biases: pypto; int4 is taken to follow int8.
+types:
+  bf16: {macs_per_cycle: 4096, pairs_with: [bf16], outputs: [bf16, fp32], scaled_outputs: [int8], biases: [fp32]}
+  fp16: {macs_per_cycle: 4096, pairs_with: [fp16], outputs: [fp16, fp32], scaled_outputs: [int8], biases: [fp32, fp16]}
+  fp32: {macs_per_cycle: 1024, pairs_with: [fp32], outputs: [fp32], scaled_outputs: [int8], biases: [fp32]}
+  tf32: {macs_per_cycle: 2048, pairs_with: [tf32], outputs: [fp32], scaled_outputs: [int8], biases: [fp32]}
+  int8: {macs_per_cycle: 8192, pairs_with: [int8], outputs: [int32], scaled_outputs: [fp16, int8], biases: [int32]}
+  int4: {macs_per_cycle: 16384, pairs_with: [int4], outputs: [int32], scaled_outputs: [fp16, int8], biases: [int32]}
+
+# Cores, clock and L2: platform. HBM: 1.6 TB/s is stated for the 64 GB cards, and 0.8 is reported for the 32 GB ones.
+parts:
+  - {socs: [Ascend910B1, Ascend910_9391, Ascend910_9392], cores: 24, clock_mhz: 1850, l2_bytes: 201326592, hbm_tb_s: 1.6}
+  - {socs: [Ascend910B2, Ascend910B2C, Ascend910_9381, Ascend910_9382], cores: 24, clock_mhz: 1800, l2_bytes: 201326592, hbm_tb_s: 1.6}
+  - {socs: [Ascend910B3, Ascend910_9372], cores: 20, clock_mhz: 1800, l2_bytes: 201326592, hbm_tb_s: 1.6}
+  - {socs: [Ascend910B4], cores: 20, clock_mhz: 1500, l2_bytes: 100663296, hbm_tb_s: 0.8}
+  - {socs: [Ascend910B4-1, Ascend910_9363], cores: 20, clock_mhz: 1500, l2_bytes: 176160768, hbm_tb_s: 0.8}
+  - {socs: [Ascend910_9362], cores: 20, clock_mhz: 1500, l2_bytes: 176160768, hbm_tb_s: 1.6}

@@ -1,0 +1,84 @@
+# Sources:
+#   platform    hicann/runtime:src/platform/platform_config/<SoC>.ini
+#   cube-perf   cannmirror/asc-devkit:tests/perf/{load_data,fixpipe,mmad}_perf/README.md
+#   copy        cannmirror/asc-devkit:examples/01_simd_cpp_api/05_best_practices/04_memory_access/data_copy/README.md
+#   pypto       hicann/pypto:docs/zh/api/operation/pypto-{matmul,scaled_mm}.md
+#   fit         fitted to the shipped measurements
+#   assumed     our judgement; nothing published fixes it
+family: "950"
+short_names: {950pr: Ascend950PR_9589, 950dt: Ascend950DT_9581}
+
+constants:
+  l1_bytes: {value: 524288, unit: B, source: platform}
+  l0a_bytes: {value: 65536, unit: B, source: platform}
+  l0b_bytes: {value: 65536, unit: B, source: platform}
+  l0c_bytes: {value: 262144, unit: B, source: platform}
+  ub_bytes: {value: 253952, unit: B, source: platform}
+  bias_table_bytes: {value: 4096, unit: B, source: platform}
+  fixpipe_buffer_bytes: {value: 4096, unit: B, source: platform}
+  launch_us: {value: 2.9, unit: us, source: fit}
+  flag_cycles: {value: 41, unit: cycles, source: fit}
+  step_cycles: {value: 100, unit: cycles, source: assumed}
+  queue_steps: {value: 8, unit: K steps, source: assumed}
+  hbm_share: {value: 0.95, unit: of hbm_tb_s, source: fit}
+  l2_rate: {value: 88, unit: B/cycle/core, source: fit}
+  l2_share: {value: 0.75, unit: of l2_bytes, source: fit}
+  hit_rate: {value: 91, unit: B/cycle, source: fit}
+  miss_rate: {value: 91, unit: B/cycle, source: fit}
+  shared_miss_wait: {value: 0.0, unit: of a miss, source: fit}
+  load_cycles: {value: 62, unit: cycles, source: fit}
+  load_latency: {value: 298, unit: cycles, source: fit}
+  short_row_cost: {value: 0.1, unit: per wasted byte, source: fit}
+  hbm_row_cost: {value: 0.1, unit: per wasted byte, source: copy}
+  odd_pitch_load: {value: 1.08, unit: factor, source: copy}
+  odd_pitch_store: {value: 2.4, unit: factor, source: fit}
+  even_pitch_cost: {value: 0.0, unit: at 64 KiB, source: fit}
+  l0a_rate: {value: 256, unit: B/cycle, source: cube-perf}
+  l0b_rate: {value: 256, unit: B/cycle, source: cube-perf}
+  l0b_transposing_rate: {value: 170, unit: B/cycle, source: cube-perf}
+  scale_rate: {value: 32, unit: B/cycle, source: cube-perf}
+  copy_cycles: {value: 30, unit: cycles, source: cube-perf}
+  bank_conflict: {value: 1.13, unit: factor, source: fit}
+  mmad_latency: {value: 95, unit: cycles, source: fit}
+  store_rate: {value: 70, unit: B/cycle, source: fit}
+  store_l2_rate: {value: 86, unit: B/cycle/core, source: platform}
+  store_cycles: {value: 30, unit: cycles, source: cube-perf}
+  reduce_us: {value: 3.0, unit: us, source: fit}
+  vector_rate: {value: 64, unit: B/cycle, source: assumed}
+
+# Rates: cube-perf. Pairings, outputs and biases: pypto, and the HiFloat8 programs of cann-samples.
+types:
+  mxfp8: {macs_per_cycle: 8192, pairs_with: [mxfp8, mxfp8_e5m2], outputs: [bf16, fp16, fp32], scaled_outputs: [int8], biases: [fp32, bf16, fp16]}
+  mxfp8_e5m2: {macs_per_cycle: 8192, pairs_with: [mxfp8_e5m2, mxfp8], outputs: [bf16, fp16, fp32], scaled_outputs: [int8], biases: [fp32, bf16, fp16]}
+  mxfp4: {macs_per_cycle: 16384, pairs_with: [mxfp4], outputs: [bf16, fp16, fp32], scaled_outputs: [int8], biases: [fp32, bf16, fp16]}
+  bf16: {macs_per_cycle: 4096, pairs_with: [bf16], outputs: [bf16, fp32], scaled_outputs: [int8], biases: [fp32, bf16]}
+  fp16: {macs_per_cycle: 4096, pairs_with: [fp16], outputs: [fp16, fp32], scaled_outputs: [int8], biases: [fp32, fp16]}
+  fp32: {macs_per_cycle: 256, pairs_with: [fp32], outputs: [fp32], scaled_outputs: [int8], biases: [fp32]}
+  tf32: {macs_per_cycle: 2048, pairs_with: [tf32], outputs: [fp32], scaled_outputs: [int8], biases: [fp32]}
+  int8: {macs_per_cycle: 8192, pairs_with: [int8], outputs: [int32], scaled_outputs: [fp16, int8], biases: [int32]}
+  fp8: {macs_per_cycle: 8192, pairs_with: [fp8, fp8_e5m2], outputs: [bf16, fp16, fp32], scaled_outputs: [int8], biases: [fp32, bf16, fp16]}
+  fp8_e5m2: {macs_per_cycle: 8192, pairs_with: [fp8_e5m2, fp8], outputs: [bf16, fp16, fp32], scaled_outputs: [int8], biases: [fp32, bf16, fp16]}
+  hif8: {macs_per_cycle: 8192, pairs_with: [hif8], outputs: [bf16, fp16, fp32], scaled_outputs: [bf16, int8], biases: [fp32, bf16, fp16]}
+
+# Cores, clock and L2: platform. HBM of a 950PR: ddr_rate x 32 x 1650 MHz, which matches the stated 1.6 and 1.4 TB/s.
+# HBM of a 950DT: the 3.5 TB/s that deepseek-ai/DeepGEMM-Ascend reaches (4.0 is stated), scaled by ddr_rate.
+parts:
+  - {socs: [Ascend950PR_9589], cores: 32, clock_mhz: 1650, l2_bytes: 134217728, hbm_tb_s: 1.64}
+  - {socs: [Ascend950PR_958b], cores: 32, clock_mhz: 1650, l2_bytes: 117440512, hbm_tb_s: 1.43}
+  - {socs: [Ascend950PR_9579], cores: 28, clock_mhz: 1650, l2_bytes: 134217728, hbm_tb_s: 1.64}
+  - {socs: [Ascend950PR_957b, Ascend950PR_957bx, Ascend950PR_957c], cores: 28, clock_mhz: 1650, l2_bytes: 117440512, hbm_tb_s: 1.43}
+  - {socs: [Ascend950PR_957d], cores: 28, clock_mhz: 1650, l2_bytes: 100663296, hbm_tb_s: 1.21}
+  - {socs: [Ascend950PR_9599], cores: 36, clock_mhz: 1800, l2_bytes: 134217728, hbm_tb_s: 1.64}
+  - {socs: [Ascend950PR_950z], cores: 4, clock_mhz: 1650, l2_bytes: 16777216, hbm_tb_s: 0.21}
+  - {socs: [Ascend950DT_9581, Ascend950DT_9582, Ascend950DT_9581x, Ascend950DT_9582x], cores: 32, clock_mhz: 1650, l2_bytes: 134217728, hbm_tb_s: 3.5}
+  - {socs: [Ascend950DT_9583, Ascend950DT_9584], cores: 32, clock_mhz: 1650, l2_bytes: 117440512, hbm_tb_s: 3.06}
+  - {socs: [Ascend950DT_9585, Ascend950DT_9586], cores: 32, clock_mhz: 1650, l2_bytes: 134217728, hbm_tb_s: 2.67}
+  - {socs: [Ascend950DT_9587, Ascend950DT_9588], cores: 32, clock_mhz: 1650, l2_bytes: 117440512, hbm_tb_s: 2.36}
+  - {socs: [Ascend950DT_9571, Ascend950DT_9572], cores: 28, clock_mhz: 1650, l2_bytes: 134217728, hbm_tb_s: 3.5}
+  - {socs: [Ascend950DT_9573, Ascend950DT_9574], cores: 28, clock_mhz: 1650, l2_bytes: 117440512, hbm_tb_s: 3.06}
+  - {socs: [Ascend950DT_9575, Ascend950DT_9576], cores: 28, clock_mhz: 1650, l2_bytes: 134217728, hbm_tb_s: 2.67}
+  - {socs: [Ascend950DT_9577, Ascend950DT_9578], cores: 28, clock_mhz: 1650, l2_bytes: 117440512, hbm_tb_s: 2.36}
+  - {socs: [Ascend950DT_9591, Ascend950DT_9592, Ascend950DT_95A1, Ascend950DT_95A2], cores: 36, clock_mhz: 1800, l2_bytes: 134217728, hbm_tb_s: 3.5}
+  - {socs: [Ascend950DT_9595, Ascend950DT_9596], cores: 36, clock_mhz: 1800, l2_bytes: 134217728, hbm_tb_s: 2.67}
+  - {socs: [Ascend950DT_950x], cores: 8, clock_mhz: 1650, l2_bytes: 33554432, hbm_tb_s: 0.83}
+  - {socs: [Ascend950DT_950y], cores: 8, clock_mhz: 1650, l2_bytes: 33554432, hbm_tb_s: 0.61}

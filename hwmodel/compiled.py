@@ -1,0 +1,29 @@
+"""Marks the functions that numba compiles, without importing numba.
+
+A marked function stays plain Python. Those without branches therefore serve NumPy columns too, which is how the
+rules and the emitter share one memory map. `hwmodel.jit` compiles them into its entry points.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Record = Any  # one element of a NumPy structured array, or anything else with the same named fields
+Ints = Any  # an integer, or a NumPy column of them
+
+MARKED: list[Callable[..., Any]] = []
+
+
+def compiled(function: Function) -> Function:
+    MARKED.append(function)
+    return function
+
+
+@compiled
+def ceil_div(value: Ints, divisor: Ints) -> Ints:
+    return (value + divisor - 1) // divisor
+
+
+@compiled
+def round_up(value: Ints, multiple: Ints) -> Ints:
+    return ceil_div(value, multiple) * multiple

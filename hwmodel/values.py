@@ -1,0 +1,38 @@
+"""Single values as people type them: `4096.0`, `TRUE`, `baseM`."""
+
+import re
+from collections.abc import Iterable
+
+from hwmodel.errors import InputError, unknown
+
+_FLAGS = {
+    **dict.fromkeys(("1", "1.0", "true", "t", "yes", "y", "on"), True),
+    **dict.fromkeys(("0", "0.0", "false", "f", "no", "n", "off"), False),
+}
+
+
+def squash(name: object) -> str:
+    """A spelling without case, spaces or punctuation, so that `baseM`, `Base M` and `base_m` are one name."""
+    return re.sub(r"[\s_.-]", "", str(name)).lower()
+
+
+def whole_number(name: str, value: object) -> int:
+    match = re.fullmatch(r"([+-]?\d{1,18})(\.0{1,2}|\.0{4,})?", str(value).strip())  # 4.000 may mean four thousand
+    if not match:
+        raise InputError(f"{name} must be a whole number of at most 18 digits, not {str(value)[:40]!r}")
+    return int(match[1])
+
+
+def flag(name: str, value: object) -> bool:
+    try:
+        return _FLAGS[str(value).strip().lower()]
+    except KeyError:
+        raise InputError(f"{name} must be true or false, not {value!r}") from None
+
+
+def one_of(name: str, value: object, choices: Iterable[str]) -> str:
+    by_spelling = {squash(choice): choice for choice in choices}
+    try:
+        return by_spelling[squash(value)]
+    except KeyError:
+        raise unknown(name, value, by_spelling.values()) from None

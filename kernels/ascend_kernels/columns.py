@@ -1,0 +1,53 @@
+"""Many configs at once, as named columns of codes: what rules read."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ascend_kernels.config import CONFIG, FIELDS, decode_column
+from ascend_kernels.problem import Problem
+from hwmodel.compiled import Ints
+
+Derivation = Callable[[Problem, "Columns"], Ints]
+
+
+class UnboundError(AttributeError):
+    """A field was read that has no value yet. A space adds its axes one at a time, and waits with such a rule."""
+
+
+class Columns:
+    """Each field is a column, or one code for all rows. Derived fields are worked out when first read."""
+
+    def __init__(self, problem: Problem, values: Mapping[str, Ints], derived: Mapping[str, Derivation] | None = None):
+        self._problem, self._derived = problem, derived or {}
+        self.__dict__.update(values)
+
+    @classmethod
+    def of(cls, problem: Problem, records: np.ndarray) -> "Columns":
+        return cls(problem, {name: records[name] for name in FIELDS})
+
+    def __getattr__(self, name: str) -> Ints:
+        if name.startswith("_") or name not in self._derived:
+            raise UnboundError(f"the config has no {name}", name=name)
+        value = self.__dict__[name] = self._derived[name](self._problem, self)
+        return value
+
+    def records(self, count: int) -> np.ndarray:
+        records = np.empty(count, CONFIG)
+        for name in FIELDS:
+            records[name] = getattr(self, name)
+        return records
+
+
+class Readable:
+    """Columns with names in place of codes, so that `c.layout == "nz"` works."""
+
+    def __init__(self, columns: Columns):
+        self._columns = columns
+
+    def __getattr__(self, name: str) -> Any:
+        codes = getattr(self._columns, name)
+        return decode_column(name, codes) if name in FIELDS else codes
+
+    __getitem__ = __getattr__

@@ -1,0 +1,158 @@
+"""What is to be multiplied, and on which chip."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from hwmodel.chip import Chip, load_chip
+from hwmodel.errors import InputError, unknown
+from hwmodel.formats import FORMATS, Format, format_name
+from hwmodel.values import flag, one_of, whole_number
+
+SIZES = ("m", "k", "n", "batch")
+MAX_SIZE = 2**32 - 1  # the vendor's tiling fields
+MAX_ELEMENTS = 2**40  # in one matrix: far beyond any chip's memory, and safe in 64-bit arithmetic
+RESERVABLE = ("l1", "l0a", "l0b", "l0c", "ub")
+CHOICES = {  # the default first
+    "scale": ("none", "tensor", "channel"),
+    "epilogue": ("none", "add", "gelu", "silu"),
+    "broadcast": ("none", "a", "b"),
+    "rounding": ("none", "even", "away"),
+    "l2": ("cold", "warm"),
+}
+_SYNONYMS = {
+    **dict.fromkeys(("off", "false"), "none"),
+    **dict.fromkeys(("rint", "cast_rint", "nearest_even"), "even"),
+    **dict.fromkeys(("round", "cast_round"), "away"),
+}
+_FLAG_DEFAULTS = {"trans_a": False, "trans_b": True, "bias": False, "relu": False}
+
+
+@dataclass(frozen=True)
+class Problem:
+    """C[m,n] = A[m,k] x B[k,n]. Build one with `make_problem`, which checks it."""
+
+    m: int
+    k: int
+    n: int
+    batch: int
+    dtype: str
+    dtype_b: str
+    out_dtype: str
+    trans_a: bool
+    trans_b: bool
+    chip: Chip
+    l2: str
+    bias: bool
+    bias_dtype: str  # "none" without a bias
+    relu: bool
+    scale: str
+    epilogue: str
+    broadcast: str
+    rounding: str  # of TF32 inputs: ties to even or away from zero
+    reserve: str  # bytes left free for fused work, as "l1=65536 ub=1024", or "none"
+
+    @property
+    def format(self) -> Format:
+        """A's format. B's has the same width."""
+        return FORMATS[self.dtype]
+
+    def room(self, buffer: str) -> int:
+        """Bytes of a buffer that the matmul may use."""
+        return getattr(self.chip, f"{buffer}_bytes") - _reserved(self.reserve).get(buffer, 0)
+
+    def with_sizes(self, **sizes: Any) -> "Problem":
+        """The same problem at other sizes, unchecked. Rules and the timer take NumPy columns here."""
+        return replace(self, **sizes)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Options from which `make_problem` builds this problem again."""
+        return {name: getattr(self, name) for name in PROBLEM_FIELDS} | {"chip": self.chip.spec}
+
+    def __str__(self) -> str:
+        batch = f" batch={self.batch}" if self.batch != 1 else ""
+        return f"m={self.m} k={self.k} n={self.n}{batch} {self.dtype}"
+
+
+PROBLEM_FIELDS = tuple(field.name for field in fields(Problem))
+
+
+def make_problem(**options: Any) -> Problem:
+    """A checked problem from options as users type them. None means the default."""
+    for name in options:
+        if name not in PROBLEM_FIELDS:
+            raise unknown("problem option", name, PROBLEM_FIELDS)
+    given = {name: value for name, value in options.items() if value is not None}
+    values: dict[str, Any] = checked_sizes({"batch": 1} | given)
+    values |= {name: flag(name, given.get(name, default)) for name, default in _FLAG_DEFAULTS.items()}
+    for name, choices in CHOICES.items():
+        typed = given.get(name, choices[0])
+        values[name] = one_of(name, _SYNONYMS.get(str(typed).lower(), typed), choices)
+    chip = load_chip(given.get("chip", "950pr"))
+    values |= _types(chip, given, bias=values["bias"], scaled=values["scale"] != "none")
+    if values["dtype"] == "tf32":
+        values["rounding"] = "even" if values["rounding"] == "none" else values["rounding"]
+    elif values["rounding"] != "none":
+        raise InputError(f"rounding applies to tf32, not to {values['dtype']}")
+    if values["epilogue"] != "none" and FORMATS[values["out_dtype"]].integer:
+        raise InputError(f"an epilogue needs a floating-point output, not {values['out_dtype']}")
+    reserved = _reserved(given.get("reserve", "none"))
+    problem = Problem(chip=chip, reserve=" ".join(f"{n}={size}" for n, size in reserved.items()) or "none", **values)
+    for buffer, size in reserved.items():
+        if problem.room(buffer) <= 0:
+            raise InputError(f"reserve {buffer}={size} leaves nothing of its {problem.room(buffer) + size} bytes")
+    return problem
+
+
+def checked_sizes(given: Mapping[str, Any]) -> dict[str, int]:
+    """m, k, n and batch as whole numbers within the stated limits."""
+    sizes = {}
+    for name in SIZES:
+        if name not in given:
+            raise InputError(f"the size {name} is missing")
+        sizes[name] = whole_number(name, given[name])
+        if not 1 <= sizes[name] <= MAX_SIZE:
+            raise InputError(f"{name} must be between 1 and {MAX_SIZE}, not {sizes[name]}")
+    for rows, cols in ("mk", "kn", "mn"):
+        if sizes["batch"] * sizes[rows] * sizes[cols] > MAX_ELEMENTS:
+            raise InputError(f"batch x {rows} x {cols} is above the limit of 2^40 elements in one matrix")
+    return sizes
+
+
+def _types(chip: Chip, given: Mapping[str, Any], *, bias: bool, scaled: bool) -> dict[str, Any]:
+    def supported(option: str, allowed: list[str], context: str) -> str:
+        name = format_name(given.get(option, allowed[0]), option)
+        if name not in allowed:
+            raise InputError(f"{chip.name} has no {option} {name}{context}; it supports {', '.join(allowed)}")
+        return name
+
+    dtype = supported("dtype", list(chip.types), "")
+    inputs, context = chip.types[dtype], f" for {dtype} inputs"
+    outputs = inputs.scaled_outputs if scaled else inputs.outputs
+    names_bias = str(given.get("bias_dtype", "none")).lower() != "none"
+    return {
+        "dtype": dtype,
+        "dtype_b": supported("dtype_b", inputs.pairs_with, context),
+        "out_dtype": supported("out_dtype", outputs, f"{context} {'with' if scaled else 'without'} a scale"),
+        "bias": bias or names_bias,
+        "bias_dtype": supported("bias_dtype", inputs.biases, context)
+        if names_bias
+        else (inputs.biases[0] if bias else "none"),
+    }
+
+
+def _reserved(reserve: Any) -> dict[str, int]:
+    """Bytes by buffer, from "l1=64K ub=1K", a list of such texts or a mapping."""
+    if reserve == "none":
+        return {}
+    if isinstance(reserve, Mapping):
+        reserve = [f"{buffer}={size}" for buffer, size in reserve.items()]
+    text = " ".join(map(str, reserve)) if isinstance(reserve, list | tuple) else str(reserve)
+    sizes = {}
+    for item in text.replace(",", " ").split():
+        match = re.fullmatch(r"(\w+)=(\d{1,9})(k?)i?b?", item.lower())
+        if not match:
+            raise InputError(f"reserve must look like l1=64K, not {item!r}")
+        sizes[one_of("buffer", match[1], RESERVABLE)] = int(match[2]) * (1024 if match[3] else 1)
+    return {buffer: size for buffer, size in sorted(sizes.items()) if size}

@@ -1,0 +1,75 @@
+"""A rule is written once: it masks a million configs or explains one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from operator import eq as equal
+from operator import ge as at_least
+from operator import le as at_most
+from typing import Any
+
+import numpy as np
+
+from ascend_kernels.columns import Columns
+from ascend_kernels.config import FIELDS
+from ascend_kernels.problem import SIZES, Problem
+from hwmodel.compiled import Ints
+
+__all__ = ["LEGAL", "Rule", "at_least", "at_most", "equal", "explain", "first_broken", "multiple_of", "rule"]
+
+Check = Callable[[Problem, Any], tuple[Ints, Ints]]
+LEGAL = -1
+
+
+def multiple_of(value: Ints, limit: Ints) -> Ints:
+    return value % limit == 0
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`check(problem, config)` gives a value and its limit, as numbers or NumPy columns; the rule wants `holds` of them.
+
+    The message may use {value}, {limit}, and any size or config field by name.
+    """
+
+    name: str
+    message: str
+    check: Check
+    holds: Callable[[Ints, Ints], Ints] = at_most
+
+    def passes(self, problem: Problem, configs: Any) -> np.ndarray:
+        with np.errstate(all="ignore"):  # rows that an earlier rule rejects may divide by zero
+            return np.asarray(self.holds(*self.check(problem, configs)))
+
+    def describe(self, problem: Problem, records: np.ndarray) -> list[str]:
+        """The message for each config."""
+        with np.errstate(all="ignore"):
+            value, limit = self.check(problem, Columns.of(problem, records))
+        numbers = {"value": value, "limit": limit} | {name: getattr(problem, name) for name in SIZES}
+        columns = {name: np.broadcast_to(column, len(records)).tolist() for name, column in numbers.items()}
+        for name, field in FIELDS.items():
+            if "{" + name in self.message:
+                columns[name] = [field.decode(code) for code in records[name].tolist()]
+        rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+        return [f"{self.name}: {self.message.format_map(row)}" for row in rows]
+
+
+def rule(name: str, message: str, holds: Callable[[Ints, Ints], Ints] = at_most) -> Callable[[Check], Rule]:
+    """Makes a Rule of the function below it."""
+    return lambda check: Rule(name, message, check, holds)
+
+
+def first_broken(rules: Sequence[Rule], problem: Problem, records: np.ndarray) -> np.ndarray:
+    """For each config, the index of the first rule that it breaks, or LEGAL."""
+    columns = Columns.of(problem, records)
+    first = np.full(np.broadcast_shapes(records.shape, np.shape(problem.m)), LEGAL)
+    for index in reversed(range(len(rules))):
+        passes = rules[index].passes(problem, columns)
+        if not passes.all():
+            first = np.where(passes, first, index)
+    return first
+
+
+def explain(rules: Sequence[Rule], problem: Problem, record: np.ndarray) -> list[str]:
+    """The message of every rule that one config, an array of length one, breaks."""
+    columns = Columns.of(problem, record)
+    return [each.describe(problem, record)[0] for each in rules if not each.passes(problem, columns).all()]
