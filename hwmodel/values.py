@@ -36,3 +36,12 @@ def one_of(name: str, value: object, choices: Iterable[str]) -> str:
         return by_spelling[squash(value)]
     except KeyError:
         raise unknown(name, value, by_spelling.values()) from None
+
+
+def parse_shape(text: str) -> dict[str, int]:
+    """m, k and n from "4096 1024 32768" or "4096x1024x32768", and the vendor's two transpose flags if they follow."""
+    words = re.split(r"[\s,xX*\u00d7]+", text.strip())
+    if len(words) not in (3, 5):
+        raise InputError(f"a shape is M K N, optionally followed by two transpose flags, not {text.strip()!r}")
+    sizes = {name: whole_number(name, word) for name, word in zip("mkn", words, strict=False)}
+    return sizes | {name: flag(name, word) for name, word in zip(("trans_a", "trans_b"), words[3:], strict=False)}

@@ -1,0 +1,88 @@
+"""Options that several commands share."""
+
+import inspect
+import re
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Annotated, Any
+
+from typer import Option
+
+from hwmodel.errors import InputError
+from hwmodel.values import parse_shape
+
+Json = Annotated[bool, Option("--json", help="Print only JSON.")]
+Target = Annotated[
+    str | None,
+    Option(
+        help="cann-samples, catlass, pypto, ascendc or any. Default: cann-samples where it has a kernel, else catlass."
+    ),
+]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=V[,V...]", help="Limit a parameter to these values. Repeatable.")
+]
+
+
+def _problem_options(
+    shape: Annotated[str, Option(metavar="M K N", help="Also MxKxN, and with trailing transposes: M K N 0 1.")],
+    batch: Annotated[int | None, Option(help="Matrices in the batch.")] = None,
+    dtype: Annotated[str | None, Option(help="mxfp8 (default), mxfp4, bf16, fp16, fp32, tf32, int8, fp8, ...")] = None,
+    dtype_b: Annotated[str | None, Option(help="B's format, where it differs from A's.")] = None,
+    out_dtype: Annotated[str | None, Option(help="C's format.")] = None,
+    chip: Annotated[str | None, Option(help="950pr (default), another name from `autotune chips`, or a file.")] = None,
+    trans_a: Annotated[bool | None, Option(help="A is stored [k,m]. Default: no.")] = None,
+    trans_b: Annotated[bool | None, Option(help="B is stored [n,k], as in a linear layer. Default: yes.")] = None,
+    l2: Annotated[str | None, Option(help="cold (default), or warm if the inputs are already in L2.")] = None,
+    bias: Annotated[bool, Option("--bias", help="Add a bias to each column.")] = False,
+    bias_dtype: Annotated[str | None, Option(help="The bias's format.")] = None,
+    relu: Annotated[bool, Option("--relu", help="Apply ReLU in the write-out.")] = False,
+    scale: Annotated[str | None, Option(help="Scale in the write-out: tensor or channel.")] = None,
+    epilogue: Annotated[str | None, Option(help="add, gelu or silu, on the vector cores.")] = None,
+    broadcast: Annotated[str | None, Option(help="a or b: the operand that the whole batch shares.")] = None,
+    rounding: Annotated[str | None, Option(help="Of tf32 inputs: even (default) or away.")] = None,
+    reserve: Annotated[list[str] | None, Option(metavar="l1=64K", help="Leave room for fused work.")] = None,
+) -> None:
+    """Only its signature is used."""
+
+
+def takes_problem(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the problem options. It receives them as `problem_options`, a dict for `make_problem`."""
+    shared = inspect.signature(_problem_options).parameters
+    own = [each for name, each in inspect.signature(command).parameters.items() if name != "problem_options"]
+
+    @wraps(command)
+    def run(**options: Any) -> None:
+        problem = {name: options.pop(name) for name in shared}
+        for name, value in parse_shape(problem.pop("shape")).items():
+            if problem.get(name) not in (None, value):
+                raise InputError(f"--shape and --{name.replace('_', '-')} disagree")
+            problem[name] = value
+        command(problem_options=problem, **options)
+
+    parameters = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in (*shared.values(), *own)]
+    run.__dict__["__signature__"] = inspect.Signature(parameters)
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run
+
+
+def join_shape(arguments: Sequence[str]) -> list[str]:
+    """Makes one argument of the words after --shape, since there may be one, three or five of them."""
+    joined: list[str] = []
+    for argument in arguments:
+        continues = joined and joined[-1].startswith("--shape=")
+        if continues and re.fullmatch(r"-?\d[\d.,xX*\u00d7 ]*|[xX]|(?i:true|false|t|f)", argument):
+            joined[-1] += f" {argument}"
+        else:
+            joined.append("--shape=" if argument == "--shape" else argument)
+    return joined
+
+
+def parse_settings(settings: Sequence[str] | None) -> dict[str, list[str]]:
+    """The values of each `--set NAME=V[,V...]`, still as text."""
+    values: dict[str, list[str]] = {}
+    for setting in settings or ():
+        name, _, text = setting.partition("=")
+        if not text.strip():
+            raise InputError(f"--set takes NAME=VALUE[,VALUE...], not {setting!r}")
+        values.setdefault(name.strip(), []).extend(value.strip() for value in text.split(","))
+    return values
