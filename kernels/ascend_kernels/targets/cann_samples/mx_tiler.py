@@ -1,0 +1,129 @@
+"""The tilings that the MX programs choose for themselves."""
+
+from ascend_kernels.config import Config
+from ascend_kernels.memory_map import scale_bytes
+from ascend_kernels.problem import Problem
+from ascend_kernels.targets.cann_samples.tiler_steps import (
+    BANK_BYTES,
+    L0_HALF_BYTES,
+    TILE,
+    WINDOW_ROWS,
+    l0c_buffers,
+    merge_options,
+    round_down,
+    split_grid,
+    spread,
+    tiles,
+)
+from hwmodel.compiled import ceil_div, round_up
+from hwmodel.formats import FRACTAL, MX_GROUP, MX_PAIR
+
+LINE_BYTES = 128
+
+
+def swat(p: Problem) -> Config | None:
+    if _splits_a_byte(p):
+        return None
+    config = tiles_and_chunks(p)
+    base_m, base_n, base_k, k_l1 = (config[name] for name in ("base_m", "base_n", "base_k", "k_l1_a"))
+    chunks_that_fit = (BANK_BYTES // (base_m + base_n) - _bytes(p, k_l1)) // scale_bytes(k_l1)
+    chunks = min(chunks_that_fit, max(1, p.k // k_l1), 127, 2**20 // (max(base_m, base_n) * base_k))
+    return config | {"scale_k_l1": chunks * k_l1}
+
+
+def swat_4_buffer(p: Problem) -> Config | None:
+    """The swat tiling, if four slots of it fit."""
+    if (config := swat(p)) is None:
+        return None
+    row_bytes = 2 * _bytes(p, config["k_l1_a"]) + scale_bytes(config["scale_k_l1"])
+    return config if (config["base_m"] + config["base_n"]) * row_bytes < BANK_BYTES else None
+
+
+def a_full_load(p: Problem) -> Config | None:
+    base_m, base_n, base_k = _starting_tile(p)
+    cores, rows, count = p.chip.cores, ceil_div(p.m, base_m), tiles(p, base_m, base_n)
+    merges = _edge_merges(p, base_m, base_n)
+    base_m = merges.get("merge_m_size", base_m)
+    fits = base_m * _bytes(p, round_up(p.k, p.format.c0)) <= BANK_BYTES
+    if _splits_a_byte(p) or count <= cores or rows > WINDOW_ROWS or cores % rows or not fits:
+        return None
+    k_l1 = base_k * min(2, ceil_div(p.k, base_k))
+    return merges | {
+        "base_m": base_m,
+        "base_n": base_n,
+        "base_k": base_k,
+        "k_l1_a": k_l1,
+        "scale_k_l1": max(k_l1, min(4096, round_down(p.k, k_l1))),
+        "l0c_buffers": l0c_buffers(base_m, base_n),
+        "tail_n": min(16, cores // (count % cores or cores)),
+    }
+
+
+def tiles_and_chunks(p: Problem) -> Config:
+    """All of the swat tiling but its scale window."""
+    base_m, base_n, base_k = _starting_tile(p)
+    if tiles(p, base_m, base_n) < p.chip.cores:
+        base_m, base_n, base_k = _spread_tile(p) or (base_m, base_n, base_k)
+    count, caps = tiles(p, base_m, base_n), (base_m // FRACTAL, base_n // FRACTAL)
+    if (p.m - 1) % base_m >= (p.n - 1) % base_n:
+        tail_m, tail_n = split_grid(count, p.chip.cores, *caps)
+    else:
+        tail_n, tail_m = split_grid(count, p.chip.cores, *reversed(caps))
+    four_steps_fit = 4 * (base_m + base_n) * (_bytes(p, base_k) + base_k // MX_GROUP) < BANK_BYTES
+    return _edge_merges(p, base_m, base_n) | {
+        "base_m": base_m,
+        "base_n": base_n,
+        "base_k": base_k,
+        "k_l1_a": base_k * min(ceil_div(p.k, base_k), 4 if four_steps_fit else 2),
+        "l0c_buffers": l0c_buffers(base_m, base_n),
+        "cores": tail_m * tail_n if count == 1 else p.chip.cores,
+        "tail_m": tail_m,
+        "tail_n": tail_n,
+    }
+
+
+def _bytes(p: Problem, values: int) -> int:
+    return values * p.format.bits // 8
+
+
+def _values(p: Problem, size: int) -> int:
+    return size * 8 // p.format.bits
+
+
+def _splits_a_byte(p: Problem) -> bool:
+    return p.k * p.format.bits % 8 != 0
+
+
+def _starting_tile(p: Problem) -> tuple[int, int, int]:
+    return (
+        round_up(min(p.m, TILE), p.format.c0 if p.trans_a else FRACTAL),
+        round_up(min(p.n, TILE), FRACTAL if p.trans_b else p.format.c0),
+        round_up(min(p.k, _values(p, LINE_BYTES)), MX_PAIR),
+    )
+
+
+def _spread_tile(p: Problem) -> tuple[int, int, int] | None:
+    line, usual = _values(p, LINE_BYTES), p.trans_b and not p.trans_a
+    granules = line if p.trans_a else FRACTAL, FRACTAL if p.trans_b else line
+    rows, cols = ceil_div(p.m, granules[0]), ceil_div(p.n, granules[1])
+    if not usual and rows * cols < p.chip.cores:
+        return None
+    base_m, base_n = spread(p, granules, hold_m=rows <= cols, twice_is_wide=False)
+    k_granule = line if usual else line // 2
+    base_k = min(round_up(p.k, k_granule), round_down(_values(p, L0_HALF_BYTES) // max(base_m, base_n), k_granule))
+    return (base_m, base_n, 2048 if base_k == 4096 else base_k) if base_k else None
+
+
+def _edge_merges(p: Problem, base_m: int, base_n: int) -> Config:
+    """A merge covers whole scheduler windows. The one that saves most rows over its windows wins."""
+    merges: Config = {}
+    for axis, size, base, k_major in (("m", p.m, base_m, not p.trans_a), ("n", p.n, base_n, p.trans_b)):
+        count = ceil_div(size, base)
+        options = [
+            (max(1, merged // WINDOW_ROWS) * (base - merged_size), merged, merged_size)
+            for merged, merged_size in merge_options(size, base).items()
+            if merged >= min(count, WINDOW_ROWS) and merged % WINDOW_ROWS == count % WINDOW_ROWS
+        ]
+        if options and k_major and p.k % _values(p, LINE_BYTES) == 0:
+            _, merges[f"merge_{axis}"], merges[f"merge_{axis}_size"] = max(options)
+    return merges

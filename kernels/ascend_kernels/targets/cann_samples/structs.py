@@ -1,0 +1,82 @@
+"""The programs' tiling structs: their fields in memory order, and their bytes."""
+
+import struct
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ascend_kernels.config import Config
+from ascend_kernels.kernel import Kernel
+from ascend_kernels.problem import Problem
+from hwmodel.errors import InputError
+
+MERGE_FIELDS = {
+    "mBaseTailSplitCnt": "merge_m",
+    "nBaseTailSplitCnt": "merge_n",
+    "mTailMain": "merge_m_size",
+    "nTailMain": "merge_n_size",
+}
+_OUR_NAMES = MERGE_FIELDS | {
+    "usedCoreNum": "cores",
+    **dict.fromkeys(("baseM", "mL1"), "base_m"),
+    **dict.fromkeys(("baseN", "nL1"), "base_n"),
+    "baseK": "base_k",
+    **dict.fromkeys(("kL1", "kAL1"), "k_l1_a"),
+    "kBL1": "k_l1_b",
+    "scaleKL1": "scale_k_l1",
+    **dict.fromkeys(("mTailTile", "mTailCnt"), "tail_m"),
+    **dict.fromkeys(("nTailTile", "nTailCnt"), "tail_n"),
+    **dict.fromkeys(("nBufferNum", "l1BufferNum"), "buffer_depth"),
+    **dict.fromkeys(("dbL0c", "l0cDB"), "l0c_buffers"),
+}
+
+
+@dataclass(frozen=True)
+class TilingStruct:
+    name: str
+    layout: str  # for the struct module
+    fields: tuple[str, ...]
+
+    def fill(self, problem: Problem, config: Config, **computed: int) -> dict[str, Any]:
+        """Every field's value. `computed` gives those that are not a size or a config field under another name."""
+        given = {"m": problem.m, "n": problem.n, "k": problem.k} | computed
+        return {name: given[name] if name in given else config[_OUR_NAMES[name]] for name in self.fields}
+
+
+MX_STRUCT = TilingStruct(
+    "QuantMatmulMxTilingData",
+    "<14I3B5x",
+    (
+        *("m", "n", "k", "baseM", "baseN", "baseK", "scaleKL1", "mTailTile", "nTailTile", *MERGE_FIELDS),
+        *("usedCoreNum", "stepK", "nBufferNum", "dbL0c"),
+    ),
+)
+DENSE_STRUCT = TilingStruct(
+    "MatmulTilingData",
+    "<17I?2Bx",
+    (
+        *("usedCoreNum", "m", "n", "k", "mL1", "nL1", "kL1", "baseM", "baseN", "baseK", "skSingleCoreK"),
+        *("mTailCnt", "nTailCnt", *MERGE_FIELDS, "isHf32", "l1BufferNum", "l0cDB"),
+    ),
+)
+HIF8_STRUCT = TilingStruct(
+    "QuantMatmulHifp8TilingData",
+    "<21I4x",
+    (
+        *("m", "n", "k", "usedCoreNum", "baseM", "baseN", "baseK", "stepKa", "stepKb", "kAL1", "kBL1"),
+        *("nBufferNum", "dbL0c", "mTailTile", "nTailTile", *MERGE_FIELDS, "x1QuantMode", "x2QuantMode"),
+    ),
+)
+
+
+def struct_of(kernel: Kernel, tiling_data: Mapping[str, Any]) -> TilingStruct:
+    for candidate in (MX_STRUCT, DENSE_STRUCT, HIF8_STRUCT):
+        if set(candidate.fields) == set(tiling_data):
+            return candidate
+    raise InputError(f"{kernel.name} of target {kernel.target} takes no cann-samples tiling struct")
+
+
+def packed_tiling(kernel: Kernel, tiling_data: Mapping[str, Any]) -> bytes:
+    """The struct as it lies in the launcher's memory."""
+    found = struct_of(kernel, tiling_data)
+    return struct.pack(found.layout, *(tiling_data[name] for name in found.fields))
