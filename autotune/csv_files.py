@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -42,22 +43,23 @@ def parse_csv(text: str, path: Path | str, *, spellings: Mapping[str, str], requ
     if line_count > MAX_LINES or len(headers) > MAX_COLUMNS or line_count * len(headers) > MAX_CELLS:
         raise InputError(f"{path}: over the limit of {MAX_LINES:,} lines, {MAX_COLUMNS} columns or {MAX_CELLS:,} cells")
     lines, cells = _split(text, path, separator, rows_above, len(headers))
-    escaped = "'" in text
     columns: dict[str, np.ndarray] = {}
     known = []
     for place, (header, column) in enumerate(zip(headers, cells.T, strict=True), 1):
-        if not header.strip() and not "".join(column).strip():
+        content = "".join(column.tolist())  # one look at this spares most columns a pass over their cells
+        if not header.strip() and not content.strip():
             continue
         name = spellings.get(squash(header)) or (_unescape(header) if header.strip() else f"column {place}")
         if name in columns:
             raise InputError(f"{path}: the column {name!r} is there twice, the second time as column {place}")
-        columns[name] = _each_distinct(_unescape, column) if escaped else column
+        columns[name] = _each_distinct(_unescape, column) if "'" in content else column
         if squash(header) in spellings:
             known.append(name)
-            columns[name] = _each_distinct(str.strip, columns[name])
+            if content.split(maxsplit=1) != [content]:
+                columns[name] = _each_distinct(str.strip, columns[name])
     if separator != ",":
         columns |= _with_decimal_points({name: columns[name] for name in known}, lines, path, separator)
-    return pd.DataFrame(columns, index=pd.Index(lines, dtype=np.int64), dtype=object)
+    return pd.DataFrame(columns, index=pd.Index(lines, dtype=np.int64), dtype=object, copy=False)
 
 
 def _find_header(
@@ -94,7 +96,7 @@ def _split(text: str, path: Path | str, separator: str, rows_above: int, width: 
                         raise csv.Error(f"{len(row)} cells under {width} headers")
                     row = (row + [""] * width)[:width]
                 lines.append(line)
-                cells += row
+                cells += map(sys.intern, row)  # most cells repeat
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"{path}, line {line}: {error}; check its quotes and separators") from None
