@@ -27,3 +27,8 @@ def ceil_div(value: Ints, divisor: Ints) -> Ints:
 @compiled
 def round_up(value: Ints, multiple: Ints) -> Ints:
     return ceil_div(value, multiple) * multiple
+
+
+def fields(kind: Any, names: str) -> list[tuple[str, Any]]:
+    """Fields of one kind, for a record's dtype."""
+    return [(name, kind) for name in names.split()]

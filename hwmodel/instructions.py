@@ -49,7 +49,7 @@ UNIT_FLAG = 4  # the MMAD and the write-out interlock block by block
 TO_WORKSPACE = 8
 VECTOR_A = 16  # A is one densely packed row
 SHARED_BANK = 32  # a copy out of an L1 bank that loads write to meanwhile
-AFTER_COPIES = 64  # a load that replaces a resident operand, and so waits for every earlier copy
+APPEND = 64  # a load that adds to the resident operand, and so need not wait for its slot
 
 # A slot is a buffer with a ready flag and a free flag. An instruction waits until those that it reads are ready and
 # the one that it writes is free.
@@ -58,9 +58,10 @@ MAX_L0_BUFFERS = 4
 NO_SLOT = 0
 A_SLOTS = 1
 B_SLOTS = A_SLOTS + MAX_DEPTH
-SCALE_SLOTS = B_SLOTS + MAX_DEPTH
+RESIDENT_SLOT = B_SLOTS + MAX_DEPTH
+SCALE_SLOTS = RESIDENT_SLOT + 1
 L0_SLOTS = SCALE_SLOTS + 2
-COLUMN_SLOTS = L0_SLOTS + MAX_L0_BUFFERS  # a tile's bias and channel scales
+COLUMN_SLOTS = L0_SLOTS + MAX_L0_BUFFERS  # one for a tile's bias, one for its channel scales
 L0C_SLOTS = COLUMN_SLOTS + 2
 RESULT_SLOTS = L0C_SLOTS + MAX_L0_BUFFERS  # workspace tiles on their way to the epilogue
 SLOTS = RESULT_SLOTS + 2
@@ -71,6 +72,7 @@ INSTRUCTION = np.dtype(
         ("lead", np.uint16),  # K steps by which a load is issued ahead of its place in the stream
         *((name, np.int64) for name in ("rows", "cols", "length", "batch", "row", "col", "k", "address")),
         *((name, np.int32) for name in ("pitch", "scale_address", "scale_pitch", "l0a", "l0b", "l0c")),
+        *((name, np.float64) for name in ("start", "end")),  # cycles, stamped by the timer
     ],
     align=True,
 )
