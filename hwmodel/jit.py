@@ -9,6 +9,7 @@ from typing import Any
 
 import numba
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
 from hwmodel.compiled import MARKED
@@ -40,9 +41,6 @@ class _CompileNotice(event.Listener):
 
 def entry_point(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compiles `function` at its first call."""
-    while MARKED:
-        # Marked functions allocate nothing, and reference counting would cost more than their work.
-        register_jitable(_nrt=False, error_model="numpy", no_cfunc_wrapper=True)(MARKED.pop())
     # numba notices changes in the function's own file only, but it names its cache files after the function.
     function.__qualname__ += "_" + _source_digest("hwmodel", function.__module__.partition(".")[0])
     dispatcher = numba.njit(cache=True, nogil=True, error_model="numpy")(function)
@@ -51,7 +49,10 @@ def entry_point(function: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arguments: Any) -> Any:
         if dispatcher.overloads:
             return dispatcher(*arguments)
-        with event.install_listener("numba:compile", _CompileNotice()):
+        with global_compiler_lock, event.install_listener("numba:compile", _CompileNotice()):
+            while MARKED:
+                # Marked functions allocate nothing, and reference counting would cost more than their work.
+                register_jitable(_nrt=False, error_model="numpy", no_cfunc_wrapper=True)(MARKED.pop())
             return dispatcher(*arguments)
 
     return call

@@ -34,8 +34,8 @@ from hwmodel.instructions import (
 from hwmodel.memory import row_waste
 
 PIPES = len(PIPE_NAMES)
-# After each pipe's busy time, a tally holds the cube's time: at work, waiting for operands, waiting for the write-out.
-MULTIPLYING, LOAD_WAIT, WRITE_OUT_WAIT, TALLIES = range(PIPES, PIPES + 4)
+# After each pipe's busy time, a tally holds the time that the cube is at work, and that it waits for operands.
+MULTIPLYING, LOAD_WAIT, TALLIES = range(PIPES, PIPES + 3)
 FRACTAL_BYTES = FRACTAL * BLOCK_BYTES
 STEP_HISTORY = 16
 
@@ -169,7 +169,6 @@ def _mmad(chip: Record, operation: Record, core: Record, mmad: Record) -> None:
     core.tally[CUBE] += chip.mmad_latency - max(0.0, core.summed - start)
     core.tally[MULTIPLYING] += cycles
     core.tally[LOAD_WAIT] += fed - idle_from
-    core.tally[WRITE_OUT_WAIT] += start - fed
     core.step_starts[core.steps % STEP_HISTORY] = start
     core.steps += 1
     core.summed = end + chip.mmad_latency

@@ -1,0 +1,71 @@
+"""How much work each core gets, so that only the busiest need be played."""
+
+import numpy as np
+
+from ascend_kernels.config import FULL_A, FULL_B
+from ascend_kernels.tile_order import find_task, start_core
+from hwmodel.compiled import Record, compiled, fields, round_up
+from hwmodel.formats import FRACTAL
+
+COUNTED_STEPS = 128
+_STRETCH = 16  # consecutive steps in a sample, since edge tiles recur in short patterns
+_LAST_STEPS = 3
+
+WORKLOAD = np.dtype(
+    [
+        *fields(np.float64, "macs outputs loads last_loads estimate"),  # loads are elements; the last round's apart
+        ("signature", np.int64),  # equal for cores that run the same sizes in the same order
+    ]
+)
+
+
+@compiled
+def sample_size(steps: int, limit: int) -> int:
+    return min(steps, 1 + limit + _LAST_STEPS)
+
+
+@compiled
+def sampled_step(steps: int, limit: int, index: int) -> tuple[int, float]:
+    """A step and how many it stands for: the first, `limit` more in evenly spread stretches, and the last few."""
+    size = sample_size(steps, limit)
+    if size == steps or index == 0:
+        return index, 1.0
+    if index > limit:
+        return steps - size + index, 1.0
+    between = steps - 1 - _LAST_STEPS
+    stretch, stretches = (index - 1) // _STRETCH, limit // _STRETCH
+    gap = (between - limit) * (2 * stretch + 1) // (2 * stretches)
+    return index + gap, between / limit
+
+
+@compiled
+def count_work(shape: Record, c: Record, schedule: Record, task: Record, workloads: np.ndarray) -> None:
+    """Fills in each core's workload."""
+    for core in range(c.cores):
+        macs = outputs = loads = last_loads = 0.0
+        signature = core % 2 * c.shuffle_k
+        start_core(task, core)
+        for index in range(sample_size(schedule.steps, COUNTED_STEPS)):
+            step, weight = sampled_step(schedule.steps, COUNTED_STEPS, index)
+            if not find_task(shape, c, schedule, step, task):
+                continue
+            length = task.k_end - task.k_start
+            rows = task.rows + task.cols
+            if c.full_load and not task.loads_resident:
+                rows -= task.rows * (c.full_load == FULL_A) + task.cols * (c.full_load == FULL_B)
+            area = weight * round_up(task.rows, FRACTAL) * round_up(task.cols, FRACTAL)
+            outputs += area
+            macs += area * length
+            if task.round == schedule.rounds - 1:
+                last_loads += weight * rows * length
+            else:
+                loads += weight * rows * length
+            signature = (signature * 31 + (length << 26) + (task.rows << 13) + rows) & 0xFFFFFFFFFFFFFF
+        work = workloads[core]
+        work.macs, work.outputs, work.loads, work.last_loads, work.signature = (
+            macs,
+            outputs,
+            loads,
+            last_loads,
+            signature,
+        )
