@@ -2,7 +2,7 @@
 
 from ascend_kernels.kernel import Kernel
 from ascend_kernels.problem import Problem
-from ascend_kernels.targets import cann_samples
+from ascend_kernels.targets import ascendc, cann_samples, catlass, pypto
 from ascend_kernels.targets.cann_samples.structs import packed_tiling
 from ascend_kernels.targets.generic import GENERIC
 from hwmodel.errors import InputError, unknown
@@ -12,6 +12,9 @@ __all__ = ["GENERIC", "TARGETS", "default_target", "find_kernel", "kernels_for",
 
 _CODE_BASES = {  # in the order in which they become the default
     "cann-samples": cann_samples.KERNELS,
+    "catlass": catlass.KERNELS,
+    "pypto": pypto.KERNELS,
+    "ascendc": ascendc.KERNELS,
 }
 TARGETS: dict[str, tuple[Kernel, ...]] = _CODE_BASES | {
     "any": (*(kernel for kernels in _CODE_BASES.values() for kernel in kernels), GENERIC)

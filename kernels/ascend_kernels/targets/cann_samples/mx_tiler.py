@@ -6,6 +6,7 @@ from ascend_kernels.problem import Problem
 from ascend_kernels.targets.cann_samples.tiler_steps import (
     BANK_BYTES,
     L0_HALF_BYTES,
+    LINE_BYTES,
     TILE,
     WINDOW_ROWS,
     l0c_buffers,
@@ -14,11 +15,11 @@ from ascend_kernels.targets.cann_samples.tiler_steps import (
     split_grid,
     spread,
     tiles,
+    values_in,
 )
+from ascend_kernels.targets.limits import tile_granules
 from hwmodel.compiled import ceil_div, round_up
 from hwmodel.formats import FRACTAL, MX_GROUP, MX_PAIR
-
-LINE_BYTES = 128
 
 
 def swat(p: Problem) -> Config | None:
@@ -86,31 +87,28 @@ def _bytes(p: Problem, values: int) -> int:
     return values * p.format.bits // 8
 
 
-def _values(p: Problem, size: int) -> int:
-    return size * 8 // p.format.bits
-
-
 def _splits_a_byte(p: Problem) -> bool:
     return p.k * p.format.bits % 8 != 0
 
 
 def _starting_tile(p: Problem) -> tuple[int, int, int]:
+    granule_m, granule_n = tile_granules(p)
     return (
-        round_up(min(p.m, TILE), p.format.c0 if p.trans_a else FRACTAL),
-        round_up(min(p.n, TILE), FRACTAL if p.trans_b else p.format.c0),
-        round_up(min(p.k, _values(p, LINE_BYTES)), MX_PAIR),
+        round_up(min(p.m, TILE), granule_m),
+        round_up(min(p.n, TILE), granule_n),
+        round_up(min(p.k, values_in(p, LINE_BYTES)), MX_PAIR),
     )
 
 
 def _spread_tile(p: Problem) -> tuple[int, int, int] | None:
-    line, usual = _values(p, LINE_BYTES), p.trans_b and not p.trans_a
+    line, usual = values_in(p, LINE_BYTES), p.trans_b and not p.trans_a
     granules = line if p.trans_a else FRACTAL, FRACTAL if p.trans_b else line
     rows, cols = ceil_div(p.m, granules[0]), ceil_div(p.n, granules[1])
     if not usual and rows * cols < p.chip.cores:
         return None
     base_m, base_n = spread(p, granules, hold_m=rows <= cols, twice_is_wide=False)
     k_granule = line if usual else line // 2
-    base_k = min(round_up(p.k, k_granule), round_down(_values(p, L0_HALF_BYTES) // max(base_m, base_n), k_granule))
+    base_k = min(round_up(p.k, k_granule), round_down(values_in(p, L0_HALF_BYTES) // max(base_m, base_n), k_granule))
     return (base_m, base_n, 2048 if base_k == 4096 else base_k) if base_k else None
 
 
@@ -124,6 +122,6 @@ def _edge_merges(p: Problem, base_m: int, base_n: int) -> Config:
             for merged, merged_size in merge_options(size, base).items()
             if merged >= min(count, WINDOW_ROWS) and merged % WINDOW_ROWS == count % WINDOW_ROWS
         ]
-        if options and k_major and p.k % _values(p, LINE_BYTES) == 0:
+        if options and k_major and p.k % values_in(p, LINE_BYTES) == 0:
             _, merges[f"merge_{axis}"], merges[f"merge_{axis}_size"] = max(options)
     return merges

@@ -9,11 +9,16 @@ from hwmodel.formats import FRACTAL
 TILE = 256  # the side of the largest square that L0C holds
 L0_HALF_BYTES = 32768
 BANK_BYTES = 262144
+LINE_BYTES = 128
 WINDOW_ROWS = 4  # of the SWAT order
 
 
 def round_down(value: int, multiple: int) -> int:
     return value // multiple * multiple
+
+
+def values_in(p: Problem, size_bytes: int) -> int:
+    return size_bytes * 8 // p.format.bits
 
 
 def tiles(p: Problem, base_m: int, base_n: int) -> int:

@@ -1,0 +1,5 @@
+"""The matmul kernels of CATLASS. Their tilings are template arguments, so each config is its own build."""
+
+from ascend_kernels.targets.catlass import a2, tla
+
+KERNELS = (*a2.KERNELS, *tla.KERNELS)

@@ -1,0 +1,95 @@
+"""PyPTO's `matmul` and `scaled_mm`. It takes only tile shapes, and is assumed to double-buffer what fits twice."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ascend_kernels.config import Config
+from ascend_kernels.kernel import LADDER, Kernel
+from ascend_kernels.memory_map import SUM_BYTES, l0_operand_bytes, slot_bytes
+from ascend_kernels.problem import Problem
+from ascend_kernels.rule import rule
+from ascend_kernels.shape import shape_of
+from ascend_kernels.targets.limits import BIASES, SCALES, Accepts, unpadded_nz, whole_blocks, whole_steps
+from hwmodel.compiled import Ints, Record, ceil_div
+from hwmodel.formats import FORMATS
+
+MAX_INNER_AXIS = 65535
+MAX_OUTER_AXIS = 2**31 - 1
+_INPUTS = [name for name in FORMATS if name not in ("int4", "int32")]
+_FEATURES = ("mixed formats", "batch", "rounding away")
+
+
+@rule("PyPTO axes", "m is {value}, and this axis of A holds at most {limit}")
+def rows_fit(p: Problem, c: Record) -> tuple[Ints, Ints]:
+    return p.m, MAX_INNER_AXIS if p.trans_a else MAX_OUTER_AXIS
+
+
+def _refusal(p: Problem) -> str | None:
+    inner = max(0 if p.trans_a else p.k, p.k if p.trans_b else p.n)
+    if inner > MAX_INNER_AXIS or max(p.k, p.n) > MAX_OUTER_AXIS:
+        return f"it takes inner axes up to {MAX_INNER_AXIS} and outer ones up to {MAX_OUTER_AXIS}"
+    if p.dtype == "tf32" and p.chip.family != "950":
+        return f"it has no tf32 on {p.chip.name}"
+    if p.dtype == "hif8" and p.scale != "none" and p.out_dtype != "int8":
+        return f"it has no {p.out_dtype} output with a scale"
+    return Accepts(dict.fromkeys(_INPUTS), features=(*_FEATURES, *BIASES, *SCALES, "relu"))(p)
+
+
+def _l1_slots(p: Problem, c: Record) -> Ints:
+    *staged, columns = slot_bytes(shape_of(p), c)
+    return 1 + (2 * sum(staged) + columns <= p.room("l1"))
+
+
+def _l0_slots(p: Problem, c: Record) -> Ints:
+    a, b = l0_operand_bytes(p, c, c.base_m), l0_operand_bytes(p, c, c.base_n)
+    return 1 + np.logical_and(2 * a <= p.room("l0a"), 2 * b <= p.room("l0b"))
+
+
+def _baseline(p: Problem) -> Config:
+    base_k = 1024 // p.format.bits
+    return {"base_m": 128, "base_n": 256, "base_k": base_k, "k_l1_a": 4 * base_k}
+
+
+def _tiling_data(p: Problem, config: Config) -> dict[str, Any]:
+    """The arguments of `set_cube_tile_shapes`."""
+    k = [config["base_k"], *dict.fromkeys((config["k_l1_a"], config["k_l1_b"]))]
+    split = config["algorithm"] == "split_k"
+    return {"m": [config["base_m"]] * 2, "k": k, "n": [config["base_n"]] * 2, "enable_split_k": split}
+
+
+_TILES = dict.fromkeys(("base_m", "base_n", "base_k", "k_l1_a"), LADDER)
+MATMUL = Kernel(
+    "pypto_matmul",
+    "pypto",
+    tunes={**_TILES, "k_l1_b": LADDER, "layout": ("nd", "nz")},
+    fixed={
+        "order": "row",
+        "split_flags": True,
+        "buffer_depth": _l1_slots,
+        "l0_buffers": _l0_slots,
+        "l0c_buffers": lambda p, c: 1 + (2 * SUM_BYTES * c.base_m * c.base_n <= p.room("l0c")),
+    },
+    own_rules=(
+        rows_fit,
+        *whole_blocks("PyPTO alignment", "base_m", "base_n", "base_k"),
+        whole_steps("k_l1_a", "PyPTO steps"),
+        whole_steps("k_l1_b", "PyPTO steps"),
+        unpadded_nz("PyPTO axes"),
+    ),
+    refusal=_refusal,
+    vendor_tiling=_baseline,
+    baseline_note="the first fp16 tile of PyPTO's performance guide, with K scaled to this width of input",
+    tiling_data=_tiling_data,
+)
+SPLIT_K = replace(
+    MATMUL,
+    name="pypto_split_k",
+    tunes={**_TILES, "layout": ("nd", "nz")},
+    fixed={**MATMUL.fixed, "algorithm": "split_k", "k_cut": "chunks", "k_splits": lambda p, c: ceil_div(p.k, c.k_l1_a)},
+    refusal=lambda p: _refusal(p) or Accepts(dict.fromkeys(_INPUTS, ("fp32", "int32")), features=_FEATURES)(p),
+    vendor_tiling=lambda p: None,
+    baseline_note="",
+)
+KERNELS = (MATMUL, SPLIT_K)
