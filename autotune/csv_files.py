@@ -87,19 +87,23 @@ def _split(text: str, path: Path | str, separator: str, rows_above: int, width: 
     reader = csv.reader(io.StringIO(text), delimiter=separator, strict=True)
     lines: list[int] = []
     cells: list[str] = []
-    line = 1
+    line, short_rows = 1, []
     try:
         for place, row in enumerate(reader):
             if place > rows_above and row and (row[0].strip() or "".join(row).strip()):
                 if len(row) != width:
                     if "".join(row[width:]).strip():
                         raise csv.Error(f"{len(row)} cells under {width} headers")
+                    if len(row) < width:
+                        short_rows.append(line)
                     row = (row + [""] * width)[:width]
                 lines.append(line)
                 cells += map(sys.intern, row)  # most cells repeat
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"{path}, line {line}: {error}; check its quotes and separators") from None
+    if lines and short_rows == lines[-1:] and not text.endswith("\n"):
+        raise InputError(f"{path}, line {lines[-1]}: the file ends in the middle of this row; is it cut off?")
     return lines, np.array(cells, dtype=object).reshape(-1, width)
 
 

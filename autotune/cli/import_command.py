@@ -1,0 +1,62 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from autotune.cli.options import Json, parse_settings
+from autotune.cli.output import note, print_json
+from hwmodel.errors import InputError
+from hwmodel.values import parse_shape
+
+
+def command(
+    profiles: Annotated[list[Path], Argument(metavar="PROFILE...", help="CSV files, or folders that hold them.")],
+    out: Annotated[Path, Option(metavar="MEASURED.csv", help="The measurement CSV to write.")],
+    chip: Annotated[str | None, Option(help="The chip that ran them. Default: by the counters, where clear.")] = None,
+    name: Annotated[str | None, Option(help="Only kernels with this text in their name.")] = None,
+    shape: Annotated[
+        str | None, Option(metavar="M K N", help="Only this shape; also that of launches that record none.")
+    ] = None,
+    dtype: Annotated[str | None, Option(help="Of launches that record none.")] = None,
+    out_dtype: Annotated[str | None, Option(help="Of launches that record none.")] = None,
+    trans_a: Annotated[bool | None, Option(help="Where the shapes leave it open.")] = None,
+    trans_b: Annotated[bool | None, Option(help="Where the shapes leave it open.")] = None,
+    l2: Annotated[str | None, Option(help="cold or warm, if you know.")] = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="NAME=V", help="The tiling that ran --shape. Repeatable.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Turn op_summary, kernel_details, `msprof op` and mstuner_catlass files into a measurement CSV.
+
+    Example: autotune import PROF_000001 --chip 910b3 --out measured.csv
+    """
+    from autotune.csv_files import write_csv
+    from autotune.profiles import import_profiles
+
+    tiling = parse_settings(settings)
+    if several := [setting for setting, values in tiling.items() if len(values) > 1]:
+        raise InputError(f"--set {several[0]} takes the one value that ran")
+    stated = {"chip": chip, "dtype": dtype, "out_dtype": out_dtype, "trans_a": trans_a, "trans_b": trans_b, "l2": l2}
+    sizes = parse_shape(shape) if shape else {}
+    imported = import_profiles(profiles, stated | sizes, {each: values[0] for each, values in tiling.items()}, name)
+    frame = imported.measurements
+    if out.exists() and any(out.samefile(report.file) for report in imported.files):
+        raise InputError(f"{out}: --out would replace a profile")
+    if frame.empty:
+        raise InputError("\n".join(str(report.refused) for report in imported.files))
+    write_csv(frame, out)
+    assumed = frame["assumed"].str.split(";").explode().value_counts().drop("", errors="ignore").to_dict()
+    for report in imported.files:
+        if report.refused:
+            note(f"refused {report.refused}")
+            continue
+        details = [*(f"{count} skipped: {reason}" for reason, count in report.skipped.items()), *report.notes]
+        note("\n  ".join([f"{report.file}: {report.used} launches read", *details]))
+    if as_json:
+        files = [vars(report) for report in imported.files]
+        print_json({"out": str(out), "rows": len(frame), "assumed": assumed, "files": files})
+        return
+    print(f"Wrote {len(frame)} rows to {out}")
+    if assumed:
+        print("Assumed, not recorded: " + ", ".join(f"{cell} in {rows}" for cell, rows in assumed.items()))

@@ -1,0 +1,225 @@
+"""Turns profiler files into measurements, and accounts for every row and file that it leaves out."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ascend_kernels.config import encode, field_name
+from ascend_kernels.kernel import Kernel
+from ascend_kernels.problem import CHOICES, PROBLEM_FIELDS, Problem, make_problem
+from ascend_kernels.targets import GENERIC, find_kernel
+from autotune.profiles import msprof, mstuner
+from autotune.profiles.measurement import Measurement, to_frame
+from autotune.profiles.operands import read_operands
+from autotune.profiles.table import Row, UnusableError, figure, read_rows
+from hwmodel.chip import Chip, load_chip
+from hwmodel.errors import InputError
+from hwmodel.formats import format_name
+from hwmodel.values import one_of, squash
+
+_NOT_A_MATMUL = "not a matmul"
+_CORE_KINDS = ("", "cube", "mix", "vector")  # what `msprof op` calls an op type
+_MATMUL_WORDS = re.compile("matmul|gemm|gemv")
+_HELPER_WORDS = re.compile("(memset|transdata|transpose|cast)$")  # launched under the name of the matmul they serve
+_PROFILE_HEADER = re.compile(rb"duration *\(us\)", re.IGNORECASE)
+_DESCRIBING_COLUMNS = (
+    *("type", "blocks", "hf32", "input_shapes", "input_types", "input_formats", "output_shapes", "output_types"),
+    *("description", "m", "k", "n"),
+)
+
+
+@dataclass
+class FileReport:
+    file: str
+    used: int = 0
+    skipped: dict[str, int] = field(default_factory=Counter)  # rows by reason
+    notes: list[str] = field(default_factory=list)
+    refused: str | None = None
+
+
+@dataclass(frozen=True)
+class Imported:
+    measurements: pd.DataFrame
+    files: list[FileReport]
+
+
+def import_profiles(
+    paths: Sequence[Path], stated: Mapping[str, Any], settings: Mapping[str, Any], name: str | None = None
+) -> Imported:
+    """`stated` problem options and config `settings` say what the files do not; `name` picks kernels by name."""
+    importer = _Importer(stated, settings, name)
+    files = list({file.resolve(): file for path in paths for file in _profile_files(path)}.values())
+    reports = [importer.read(file) for file in files if not _serves_another(file, files)]
+    return Imported(to_frame(list(importer.measurements.values())), reports)
+
+
+def _profile_files(path: Path) -> Iterator[Path]:
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder")
+    if not path.is_dir():
+        yield path
+        return
+    found = [file for file in sorted(path.rglob("*.[cC][sS][vV]")) if file.is_file() and _looks_like_profile(file)]
+    if not found:
+        raise InputError(f"{path}: holds no op_summary, kernel_details, OpBasicInfo or mstuner_catlass CSV file")
+    yield from found
+
+
+def _looks_like_profile(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(8192)
+    named = any(word in path.name for word in ("op_summary", "kernel_details", "OpBasicInfo"))
+    return named or bool(_PROFILE_HEADER.search(start) and b"description" in start.lower())
+
+
+def _serves_another(file: Path, files: Sequence[Path]) -> bool:
+    return "PipeUtilization" in file.name and any(
+        "OpBasicInfo" in other.name and msprof.pipe_file_beside(other) == file for other in files
+    )
+
+
+class _Importer:
+    def __init__(self, stated: Mapping[str, Any], settings: Mapping[str, Any], name: str | None):
+        self.stated = {option: value for option, value in stated.items() if value is not None}
+        self.chip = load_chip(self.stated.pop("chip")) if "chip" in self.stated else None
+        self.stated |= {name: format_name(value, name) for name, value in self.stated.items() if "dtype" in name}
+        if "l2" in self.stated:
+            self.stated["l2"] = one_of("l2", self.stated["l2"], CHOICES["l2"])
+        self.settings = {field_name(setting): value for setting, value in settings.items()}
+        if self.settings and "m" not in self.stated:
+            raise InputError("--set gives the tiling of one shape; name it with --shape")
+        encode(self.settings)  # a wrong value is the user's mistake, not a reason to skip rows
+        self.name = name
+        self.measurements: dict[tuple[Any, ...], Measurement] = {}
+        self.first_seen_in: dict[tuple[str, str], Path] = {}
+
+    def read(self, path: Path) -> FileReport:
+        report = FileReport(str(path))
+        try:
+            self._read(path, report)
+        except InputError as error:
+            cause = str(error)
+            report.refused = cause if cause.startswith(str(path)) else f"{path}: {cause}"
+        return report
+
+    def _read(self, path: Path, report: FileReport) -> None:
+        rows = _launch_rows(path)
+        matmuls = []
+        for row in rows:
+            if reason := self._reason_to_skip(row, path):
+                report.skipped[reason] += 1
+            else:
+                matmuls.append(row)
+        shapeless = {row["name"] for row in matmuls if _is_shapeless(row)}
+        if len(shapeless) > 1:
+            raise InputError(f"--shape fits one kernel; pick it with --name from {', '.join(sorted(shapeless)[:8])}")
+        if matmuls:
+            self._add(matmuls, self._chip_of(matmuls, report), path, report)
+        if not report.used:
+            reasons = "; ".join(f"{count} x {reason}" for reason, count in report.skipped.items())
+            hint = "; pick your kernel with --name" if list(report.skipped) == [_NOT_A_MATMUL] else ""
+            raise InputError(f"no usable row: {reasons}{hint}")
+
+    def _reason_to_skip(self, row: Row, path: Path) -> str | None:
+        if self.name is not None:
+            if self.name.lower() not in row["name"].lower():
+                return "another name than --name"
+        elif not _is_matmul(row):
+            return _NOT_A_MATMUL
+        if msprof.Launch.of(row).duration_us is None:
+            return "no duration above zero"
+        if _is_shapeless(row) and not {"m", "dtype"} <= self.stated.keys():
+            return "no shapes recorded (give --shape and --dtype, or profile at level 1)"
+        # PyTorch's profiler writes each launch to both op_summary and kernel_details.
+        if row.get("start") and self.first_seen_in.setdefault((row["name"], row["start"]), path) != path:
+            return "already read from another file"
+        return None
+
+    def _chip_of(self, rows: Sequence[Row], report: FileReport) -> Chip:
+        observed = msprof.observed_chip(rows)
+        chip = self.chip or msprof.likely_chip(observed)
+        if observed and (not self.chip or observed[0] != chip.cores):
+            verdict = f"but {chip.name} has {chip.cores}" if self.chip else f"so {chip.name} is assumed; see --chip"
+            report.notes.append(f"the counters show {observed[0]} cube cores at {observed[1]} MHz, {verdict}")
+        return chip
+
+    def _add(self, rows: Sequence[Row], chip: Chip, path: Path, report: FileReport) -> None:
+        alike: dict[tuple[str | None, ...], list[Row]] = {}  # a model repeats a few matmuls many times
+        for row in rows:
+            alike.setdefault(tuple(map(row.get, _DESCRIBING_COLUMNS)), []).append(row)
+        for group in alike.values():
+            try:
+                problem, config, assumed = self._describe(group[0], chip)
+            except (UnusableError, InputError) as error:
+                report.skipped[str(error)] += len(group)
+                continue
+            measurement = self.measurements.setdefault((problem, *config.items()), Measurement(problem, config))
+            measurement.assumed |= assumed if self.chip else {*assumed, "chip"}
+            measurement.launches += map(msprof.Launch.of, group)
+            measurement.clocks_mhz += filter(None, map(msprof.clock_mhz, group))
+            measurement.sources.add(str(path))
+            report.used += len(group)
+        if broken := sum(map(msprof.has_broken_counter, rows)):
+            report.notes.append(f"{broken} x a broken cycle counter, so only the duration is kept")
+
+    def _describe(self, row: Row, chip: Chip) -> tuple[Problem, dict[str, Any], set[str]]:
+        """A launch's problem, what is known of its config, and the names of the cells that are assumed."""
+        if "description" in row:
+            recorded, assumed = mstuner.read_case(row, chip) | mstuner.KERNEL, {"bank_split"}
+        elif _is_shapeless(row):
+            recorded, assumed = {}, {"trans_a", "trans_b", "out_dtype"} - self.stated.keys()
+        else:
+            recorded, assumed = read_operands(row, self.stated)
+        options = {name: value for name, value in recorded.items() if name in PROBLEM_FIELDS}
+        problem = make_problem(chip=chip, **self.stated | options)
+        if "m" in self.stated and any(getattr(problem, name) != value for name, value in self.stated.items()):
+            raise UnusableError("another problem than --shape and the other options describe")
+        assumed |= {"l2"} - recorded.keys() - self.stated.keys()
+        settings = {name: value for name, value in recorded.items() if name not in options}
+        if "description" in row:
+            return problem, _whole_config(problem, settings), assumed
+        if not self.settings:
+            return problem, settings, assumed
+        if blocks := figure(row, "blocks"):
+            settings["cores"] = round(blocks)
+        settings = self.settings | settings
+        kernel = _kernel(problem, settings)
+        return problem, _whole_config(problem, settings), assumed | (kernel.tunes.keys() - settings.keys())
+
+
+def _kernel(problem: Problem, settings: Mapping[str, Any]) -> Kernel:
+    return find_kernel(problem, settings["kernel"], settings.get("target")) if "kernel" in settings else GENERIC
+
+
+def _whole_config(problem: Problem, settings: Mapping[str, Any]) -> dict[str, Any]:
+    kernel = _kernel(problem, settings)
+    names = {} if kernel is GENERIC else {"target": kernel.target, "kernel": kernel.name}
+    return names | kernel.complete(problem, settings)
+
+
+def _launch_rows(path: Path) -> list[Row]:
+    rows = read_rows(path)
+    if not rows:
+        raise InputError("no rows under a profiler's header")
+    if "sub_block" in rows[0]:
+        raise InputError("it holds only per-core times; give the OpBasicInfo.csv beside it")
+    if "duration" not in rows[0] or not rows[0].keys() & {"name", "description"}:
+        raise InputError("no name and duration columns; not an op_summary, kernel_details, OpBasicInfo or mstuner file")
+    if "frequency" in rows[0] and len(rows) == 1 and (pipes := msprof.pipe_file_beside(path)):
+        return [rows[0] | msprof.mean_of_cube_cores(pipes)]
+    return rows if "name" in rows[0] else [row | {"name": row["description"]} for row in rows]
+
+
+def _is_matmul(row: Row) -> bool:
+    op_type = squash(row.get("type", ""))
+    label = squash(row["name"]) if op_type in _CORE_KINDS else op_type
+    return "description" in row or bool(_MATMUL_WORDS.search(label) and not _HELPER_WORDS.search(label))
+
+
+def _is_shapeless(row: Row) -> bool:
+    return "description" not in row and not row.get("input_shapes", "").strip('";')
