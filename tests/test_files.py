@@ -128,6 +128,7 @@ def test_validation_names_the_key_in_the_branch_that_was_meant(shape, message):
     [
         ("m,kernel_us,name\n64,12.5,层\n", 2),
         ("\ufeff M , Kernel US,NAME,,\r\n,,,,\r\n\r\n 64 ,12.5 ,层,,\r\n", 4),
+        ("\uff4d,kernel_us,name\n\uff16\uff14,12\uff0e5,层\n", 2),
         ("sep=;\nm;kernel_us;name\n64;12,5;层", 3),
         ("Run 3, by m\n\nm\tkernel_us\tname\n64\t12.5\t层\t\n", 4),
         (',"m","kernel\nus","name"\n,"64","12.5","层"\n', 3),

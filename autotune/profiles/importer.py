@@ -96,7 +96,7 @@ class _Importer:
         encode(self.settings)  # a wrong value is the user's mistake, not a reason to skip rows
         self.name = name
         self.measurements: dict[tuple[Any, ...], Measurement] = {}
-        self.first_seen_in: dict[tuple[str, str], Path] = {}
+        self.first_seen_in: dict[tuple[Any, ...], Path] = {}
 
     def read(self, path: Path) -> FileReport:
         report = FileReport(str(path))
@@ -136,7 +136,8 @@ class _Importer:
         if _is_shapeless(row) and not {"m", "dtype"} <= self.stated.keys():
             return "no shapes recorded (give --shape and --dtype, or profile at level 1)"
         # PyTorch's profiler writes each launch to both op_summary and kernel_details.
-        if row.get("start") and self.first_seen_in.setdefault((row["name"], row["start"]), path) != path:
+        identity = (row["name"], row.get("start"), figure(row, "duration"))
+        if row.get("start") and self.first_seen_in.setdefault(identity, path) != path:
             return "already read from another file"
         return None
 
