@@ -10,6 +10,9 @@ _HOMES = {
     "InputError": "hwmodel.errors",
     "NoConfigError": "hwmodel.errors",
     "Rule": "ascend_kernels.rule",
+    "matmul": "autotune.arrays",
+    "quantize_int8": "autotune.quantizers",
+    "quantize_mx": "autotune.quantizers",
     "search": "autotune.tuner",
 }
 __all__ = sorted(_HOMES)

@@ -13,7 +13,8 @@ from hwmodel.cube import BLOCK, Cube
 from hwmodel.formats import BLOCK_BYTES, FORMATS, FRACTAL, MX_PAIR
 from hwmodel.global_memory import GlobalMemory, Matrix, within
 
-_Instruction = namedtuple("_Instruction", isa.INSTRUCTION.names)  # type: ignore[misc]  # far faster than a np.void
+# Its fields are read far faster than those of a NumPy record.
+_Instruction = namedtuple("_Instruction", isa.INSTRUCTION.names or ())  # type: ignore[misc]
 _GELU_SLOPE, _GELU_CUBIC = 1.5957691216, 0.044715  # its tanh form, written as a sigmoid
 
 
@@ -120,7 +121,7 @@ class Core:
 
     def _reduce(self, i: Record) -> None:
         integer = self._memory.a.format.integer
-        total = np.zeros((i.rows, i.cols), np.int64 if integer else np.float32)
+        total: np.ndarray = np.zeros((i.rows, i.cols), np.int64 if integer else np.float32)
         for part in range(i.length):
             total += self._memory.workspace_tile(i.address + part * i.pitch, i.rows, i.cols)
         self._store(i, total)

@@ -122,5 +122,6 @@ def _shrinking(p: Problem, data: str) -> tuple[int, int]:
 def _write_out_scales(p: Problem, peak: float, random: np.random.Generator) -> np.ndarray:
     count = p.n if p.scale == "channel" else 1
     if p.out_dtype == "bf16":  # nothing overflows, so these are the vendor's ranges
-        return random.uniform(*((0.01, 2) if p.scale == "channel" else (1, 10)), count).astype(np.float32)
+        low, high = (0.01, 2) if p.scale == "channel" else (1, 10)
+        return random.uniform(low, high, count).astype(np.float32)
     return (random.uniform(0.4, 0.85, count) * value_range(p.out_dtype)[1] / peak).astype(np.float32)
