@@ -86,3 +86,9 @@ def parse_settings(settings: Sequence[str] | None) -> dict[str, list[str]]:
             raise InputError(f"--set takes NAME=VALUE[,VALUE...], not {setting!r}")
         values.setdefault(name.strip(), []).extend(value.strip() for value in text.split(","))
     return values
+
+
+def parse_baseline(texts: Sequence[str] | None) -> dict[str, str] | None:
+    """One config from any number of `NAME=V,NAME=V`."""
+    settings = parse_settings(" ".join(texts or ()).replace(",", " ").split())
+    return {name: values[-1] for name, values in settings.items()} or None

@@ -8,7 +8,7 @@ from ascend_kernels.memory_map import k_granule, row_granule
 from ascend_kernels.problem import Problem
 from ascend_kernels.rule import Rule, at_least, multiple_of, rule
 from ascend_kernels.shape import shape_of
-from ascend_kernels.tile_grid import GRID_RULES, slice_length, tile_count
+from ascend_kernels.tile_grid import GRID_RULES, k_cut_is_plain, slice_length, tile_count
 from hwmodel.compiled import Ints, Record, round_up
 from hwmodel.formats import FRACTAL, MX_PAIR
 
@@ -106,6 +106,7 @@ HARDWARE_RULES = (
     _whole_bytes("m", " when A is transposed"),
     _whole_bytes("n", " when B is not transposed"),
     nz_format,
+    k_cut_is_plain,
     *_in_range("base_m", "base_n"),
     base_m_aligned,
     base_n_aligned,

@@ -16,6 +16,7 @@ from hwmodel.compiled import Ints
 from hwmodel.errors import InputError
 
 LADDER = None  # in `Kernel.tunes`: the search space works out this field's values from the problem
+UNVARIED = ()  # in `Kernel.tunes`: any value may be set, but a search tries only the neutral one
 
 
 @dataclass(frozen=True)
@@ -70,13 +71,13 @@ class Kernel:
         }
 
     @cached_property
-    def setting_rules(self) -> tuple[Rule, ...]:
-        """A config has the values that this kernel fixes."""
-        return tuple(self._setting_rule(name) for name in FIELDS if name not in self.tunes)
+    def setting_rules(self) -> dict[str, Rule]:
+        """For each field that is not tuned: a config has the value that this kernel gives it."""
+        return {name: self._setting_rule(name) for name in FIELDS if name not in self.tunes}
 
     @cached_property
     def rules(self) -> tuple[Rule, ...]:
-        return (*self.setting_rules, *HARDWARE_RULES, *self.own_rules)
+        return (*self.setting_rules.values(), *HARDWARE_RULES, *self.own_rules)
 
     def _setting_rule(self, name: str) -> Rule:
         setting = self.derived[name]

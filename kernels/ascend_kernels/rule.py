@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from operator import eq as equal
 from operator import ge as at_least
 from operator import le as at_most
+from string import Formatter
 from typing import Any
 
 import numpy as np
 
-from ascend_kernels.columns import Columns
-from ascend_kernels.config import FIELDS
+from ascend_kernels.columns import Columns, Readable
 from ascend_kernels.problem import SIZES, Problem
 from hwmodel.compiled import Ints
 
@@ -40,16 +40,17 @@ class Rule:
         with np.errstate(all="ignore"):  # rows that an earlier rule rejects may divide by zero
             return np.asarray(self.holds(*self.check(problem, configs)))
 
-    def describe(self, problem: Problem, records: np.ndarray) -> list[str]:
-        """The message for each config."""
+    def describe(self, problem: Problem, configs: Columns, chosen: np.ndarray) -> list[str]:
+        """The message for each config at which the mask `chosen` is true."""
         with np.errstate(all="ignore"):
-            value, limit = self.check(problem, Columns.of(problem, records))
-        numbers = {"value": value, "limit": limit} | {name: getattr(problem, name) for name in SIZES}
-        columns = {name: np.broadcast_to(column, len(records)).tolist() for name, column in numbers.items()}
-        for name, field in FIELDS.items():
-            if "{" + name in self.message:
-                columns[name] = [field.decode(code) for code in records[name].tolist()]
-        rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+            value, limit = self.check(problem, configs)
+        known = {"value": value, "limit": limit} | {name: getattr(problem, name) for name in SIZES}
+        columns = {}
+        for _, name, _, _ in Formatter().parse(self.message):
+            if name:
+                column = known[name] if name in known else getattr(Readable(configs), name, "any")
+                columns[name] = np.broadcast_to(column, chosen.shape)[chosen].tolist()
+        rows = ({name: column[row] for name, column in columns.items()} for row in range(chosen.sum()))
         return [f"{self.name}: {self.message.format_map(row)}" for row in rows]
 
 
@@ -72,4 +73,8 @@ def first_broken(rules: Sequence[Rule], problem: Problem, records: np.ndarray) -
 def explain(rules: Sequence[Rule], problem: Problem, record: np.ndarray) -> list[str]:
     """The message of every rule that one config, an array of length one, breaks."""
     columns = Columns.of(problem, record)
-    return [each.describe(problem, record)[0] for each in rules if not each.passes(problem, columns).all()]
+    return [
+        each.describe(problem, columns, np.ones(1, bool))[0]
+        for each in rules
+        if not each.passes(problem, columns).all()
+    ]

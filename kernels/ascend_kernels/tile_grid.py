@@ -49,7 +49,7 @@ def slice_length(shape: Record, c: Record) -> Ints:
 
 
 def cuts_k(c: Record) -> Ints:
-    return (c.algorithm == SPLIT_K) | (c.algorithm == STREAM_K)
+    return np.logical_or(c.algorithm == SPLIT_K, c.algorithm == STREAM_K)
 
 
 def reorders_sums(c: Record) -> Ints:
@@ -141,7 +141,6 @@ def _has_rounds(c: Record) -> np.ndarray:
 
 
 GRID_RULES = (
-    k_cut_is_plain,
     k_cut_matches,
     k_cut_has_rounds,
     blocks_have_cores,

@@ -1,0 +1,65 @@
+"""How a search is run: the same names in Python, in YAML and on the command line."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+from hwmodel.errors import InputError
+from hwmodel.values import flag, whole_number
+
+MAX_TRIALS = 100_000
+MAX_JOBS = 1024
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchOptions:
+    target: str | None = None
+    space: Mapping[str, Any] | None = None  # the values allowed for some parameters
+    rules: Sequence[Any] = ()  # Rules, functions of problem and config, or `module:name`
+    deterministic: bool = False
+    sampler: Any = "guided"  # a name, an Optuna sampler, or `module:name`
+    trials: int | None = None
+    seed: int = 0
+    jobs: int = 1
+    evaluator: Any = "model"  # or an Evaluator, a function of problem and config, or `module:name`
+    storage: Any = None  # where Optuna keeps the trials
+    min_gain: Any = 0.03  # a fraction; "3%" and 3 mean the same
+    allow_nz: bool = False
+    baseline: Mapping[str, Any] | None = None  # the config to beat, in place of the vendor's
+
+    def __post_init__(self) -> None:
+        checked = {
+            "deterministic": flag("deterministic", self.deterministic),
+            "allow_nz": flag("allow_nz", self.allow_nz),
+            "trials": None if self.trials is None else _within("trials", self.trials, 1, MAX_TRIALS),
+            "seed": _within("seed", self.seed, 0, 2**32 - 1),
+            "jobs": -1 if self.jobs == -1 else _within("jobs", self.jobs, 1, MAX_JOBS),
+            "min_gain": _fraction(self.min_gain),
+            "rules": tuple(self.rules) if isinstance(self.rules, list | tuple) else (self.rules,),
+        }
+        for name in ("space", "baseline"):
+            if not isinstance(getattr(self, name), Mapping | None):
+                raise InputError(f"{name} must map parameter names to values")
+        self.__dict__.update(checked)
+
+
+SEARCH_OPTIONS = tuple(field.name for field in fields(SearchOptions))
+
+
+def _within(name: str, value: object, low: int, high: int) -> int:
+    number = whole_number(name, value)
+    if not low <= number <= high:
+        raise InputError(f"{name} must be between {low} and {high}, not {number}")
+    return number
+
+
+def _fraction(value: object) -> float:
+    """No gain reaches 1, so a number from 1 up can only be a percentage."""
+    text = str(value).strip()
+    try:
+        number = float(text.removesuffix("%"))
+    except ValueError:
+        number = -1.0
+    if not 0 <= number < 100:
+        raise InputError(f"min_gain must be a share such as 3% or 0.03, not {value!r}")
+    return number / 100 if text.endswith("%") or number >= 1 else number

@@ -1,0 +1,26 @@
+"""Judges and times the rows of a candidates file."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ascend_kernels.predict import PIPE_COLUMNS, PREDICTION, predict
+from autotune.candidates import TILE, read_candidates
+
+
+def score(path: Path | str, *, target: str | None = None) -> pd.DataFrame:
+    """The file's rows and columns as text, with `legal`, `reason` and the predicted times added."""
+    candidates = read_candidates(path, target, required=TILE)
+    frame = candidates.frame
+    reasons, predictions = np.full(len(frame), "", object), np.zeros(len(frame), PREDICTION)
+    for group in candidates.groups:
+        reasons[group.rows] = group.reasons
+        legal = group.legal()
+        if len(legal.rows):
+            predictions[legal.rows] = predict(legal.problem, legal.configs)
+    times = {"time_us": "time_us"} | {f"time_{pipe}_us": f"{pipe}_us" for pipe in PIPE_COLUMNS}
+    results = {column: np.where(reasons == "", predictions[field].round(4), np.nan) for column, field in times.items()}
+    if "source" in frame:  # on a measured leaderboard, `source` speaks of the time_us that is replaced here
+        frame["source"] = frame["source"].replace("measured", "model")
+    return frame.assign(legal=reasons == "", reason=reasons, **results)

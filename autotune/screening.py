@@ -1,0 +1,161 @@
+"""Screening: finds a space's fastest configs under the model by timing a few thousand of them.
+
+The roofline ranks every tile by its best schedule. The timer then takes the promising tiles with a likely buffering,
+and varies schedule and buffering in turn for ever fewer leaders.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from ascend_kernels.kernel import Kernel
+from ascend_kernels.roofline import roofline
+from autotune.evaluators import predict_in_threads
+from autotune.space import CANDIDATE, Rows, Space
+
+SCREENED = np.dtype(
+    [
+        *((name, np.int64) for name in ("number", "niche", "group", "body", "schedule")),
+        ("time_us", np.float64),
+        ("recommendable", bool),
+        ("candidate", CANDIDATE),
+    ]
+)
+Judge = Callable[[Kernel, np.ndarray, np.ndarray], np.ndarray]  # configs and their times -> may be recommended
+
+_TILES_PER_NICHE = (8, 96)  # at least, and at most
+_NEAR_BOUND = 1.15
+# Each round: leaders overall, leaders of each niche, and the schedules and bodies that each tries.
+_ROUNDS = ((24, 3, 10, 12), (6, 1, 48, 64), (2, 0, 256, 256))
+_FULL_ROW_BYTES = 512
+
+
+def screen(space: Space, judge: Judge, seeds: np.ndarray, jobs: int = 1) -> np.ndarray:
+    """SCREENED records, fastest first. The tiles of `seeds`, which are CONFIG records, are always looked at."""
+    kernels = [_KernelScreening(space, index, judge, jobs) for index, part in enumerate(space.parts) if part.legal]
+    best_bound = min(each.tile_bounds.min() for each in kernels)
+    timed = np.concatenate([each.open(best_bound, seeds) for each in kernels])
+    for overall, per_niche, schedules, bodies in _ROUNDS:
+        for vary, count in ((_KernelScreening.vary_schedule, schedules), (_KernelScreening.vary_body, bodies)):
+            leaders = _leaders(timed, overall, per_niche, seeds)
+            own = ((each, leaders[leaders["candidate"]["kernel"] == each.index]) for each in kernels)
+            timed = np.concatenate([timed, *(vary(each, rows, count) for each, rows in own if len(rows))])
+    return timed[_fastest_first(timed)]
+
+
+def _fastest_first(timed: np.ndarray) -> np.ndarray:
+    """Ties go to all cores, no split, no merge and fewer buffers."""
+    c = timed["candidate"]["config"]
+    plainness = c["tail_m"] * c["tail_n"] + c["merge_m"] + c["merge_n"] + c["buffer_depth"] + c["l0c_buffers"]
+    return np.lexsort((timed["number"], plainness, -c["cores"], timed["time_us"].astype(np.float32)))
+
+
+def rank_within(labels: np.ndarray) -> np.ndarray:
+    """For each item, how many earlier ones have its label."""
+    order = np.argsort(labels, kind="stable")
+    ranks = np.empty(len(labels), np.int64)
+    ranks[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
+    return ranks
+
+
+def _leaders(timed: np.ndarray, overall: int, per_niche: int, seeds: np.ndarray) -> np.ndarray:
+    """The best config of each leading tile: overall, by niche, among the recommendable, and of the seeds' tiles."""
+    order = np.argsort(timed["time_us"], kind="stable")
+    tiles = (timed["niche"] << 32 | timed["group"])[order]
+    fastest = order[rank_within(tiles) == 0]
+    recommendable = timed["recommendable"][order]
+    seeded = fastest[_has_tile(timed["candidate"]["config"][fastest], seeds)]
+    chosen = (
+        fastest[:overall],
+        fastest[rank_within(timed["niche"][fastest]) < per_niche],
+        order[recommendable][rank_within(tiles[recommendable]) == 0][: (overall + 1) // 2],
+        seeded[: per_niche + 1],
+    )
+    return timed[np.unique(np.concatenate(chosen))]
+
+
+def _has_tile(configs: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    return np.isin(configs["base_m"] << 16 | configs["base_n"], seeds["base_m"] << 16 | seeds["base_n"])
+
+
+class _KernelScreening:
+    def __init__(self, space: Space, index: int, judge: Judge, jobs: int):
+        self.index, self.part, self.first = index, space.parts[index], space.firsts[index]
+        self.problem, self.judge, self.jobs = space.problem, judge, jobs
+        self.seen: set[int] = set()
+        schedules = self.part.schedules
+        self.groups = np.flatnonzero(self.part.sizes)
+        self.bounds = np.concatenate([self._bounds(rows) for rows in _blocks(len(schedules.group))])
+        self.tile_bounds = np.minimum.reduceat(self.bounds, schedules.starts[self.groups])
+
+    def _bounds(self, schedules: np.ndarray) -> np.ndarray:
+        """A rounded maximum of the roofline's pipes, so that the second busiest breaks ties."""
+        pipes = roofline(self.problem, self.part.columns(self.part.schedules.at(schedules)))
+        powers = sum(np.square(np.square(np.square(pipe))) for pipe in pipes)
+        return np.broadcast_to(powers, len(schedules)) ** 0.125
+
+    def open(self, best_bound: float, seeds: np.ndarray) -> np.ndarray:
+        """The promising tiles, each with its most promising schedule and its likeliest body."""
+        order = np.argsort(self.tile_bounds, kind="stable")
+        groups = self.groups[order]
+        tiles = self.part.candidates(self.index, self.part.bodies.starts[groups], self.part.schedules.starts[groups])[
+            "config"
+        ]
+        rank, (least, most) = rank_within(self._niches(tiles)), _TILES_PER_NICHE
+        is_near = self.tile_bounds[order] < _NEAR_BOUND * best_bound
+        groups = groups[(rank < least) | (is_near & (rank < most)) | _has_tile(tiles, seeds)]
+        schedules, _ = _best_rows(self.part.schedules, groups, self.bounds.__getitem__, 1)
+        bodies, owner = _best_rows(self.part.bodies, groups, self._oddness, 1)
+        return self._time(bodies, schedules[owner])
+
+    def vary_schedule(self, leaders: np.ndarray, count: int) -> np.ndarray:
+        schedules, owner = _best_rows(self.part.schedules, leaders["group"], self.bounds.__getitem__, count)
+        return self._time(leaders["body"][owner], schedules)
+
+    def vary_body(self, leaders: np.ndarray, count: int) -> np.ndarray:
+        bodies, owner = _best_rows(self.part.bodies, leaders["group"], self._oddness, count)
+        return self._time(bodies, leaders["schedule"][owner])
+
+    def _oddness(self, bodies: np.ndarray) -> np.ndarray:
+        """Low for what engineers try first: long steps, chunks of whole lines, long scale windows, more buffers."""
+        c, element_bytes = self.part.columns(self.part.bodies.at(bodies)), self.problem.format.bits / 8
+        oddness = np.zeros(len(bodies)) - np.log2(c.base_k) - 0.3 * np.log2(c.scale_k_l1 + 1)
+        for chunk in (c.k_l1_a, c.k_l1_b):
+            row_bytes = np.minimum((chunk & -chunk) * element_bytes, _FULL_ROW_BYTES)
+            oddness += 0.2 * np.log2(chunk) - 0.7 * np.log2(row_bytes)
+        return oddness - 0.3 * c.l0c_buffers - 0.1 * c.buffer_depth - c.l0_buffers - c.unit_flag
+
+    def _niches(self, configs: np.ndarray) -> np.ndarray:
+        """Configs that work in the same way."""
+        return ((self.index * 8 + configs["algorithm"]) * 4 + configs["full_load"]) * 2 + configs["layout"]
+
+    def _time(self, bodies: np.ndarray, schedules: np.ndarray) -> np.ndarray:
+        numbers, places = np.unique(self.part.numbers(bodies, schedules), return_index=True)
+        is_new = np.array([number not in self.seen for number in numbers.tolist()], bool)
+        self.seen.update(numbers.tolist())
+        timed = np.empty(is_new.sum(), SCREENED)
+        if len(timed):
+            timed["number"] = self.first + numbers[is_new]
+            timed["body"], timed["schedule"] = bodies[places[is_new]], schedules[places[is_new]]
+            timed["group"] = self.part.bodies.group[timed["body"]]
+            timed["candidate"] = self.part.candidates(self.index, timed["body"], timed["schedule"])
+            configs = np.ascontiguousarray(timed["candidate"]["config"])
+            timed["niche"] = self._niches(configs)
+            timed["time_us"] = predict_in_threads(self.problem, configs, self.jobs)["time_us"]
+            timed["recommendable"] = self.judge(self.part.kernel, configs, timed["time_us"])
+        return timed
+
+
+def _blocks(count: int, size: int = 16384) -> Iterator[np.ndarray]:
+    """Row numbers in blocks that stay in the processor's cache."""
+    return (np.arange(start, min(start + size, count)) for start in range(0, count, size))
+
+
+def _best_rows(
+    table: Rows, groups: np.ndarray, score: Callable[[np.ndarray], np.ndarray], count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The `count` lowest-scoring rows of each group, and for each the place of its group in `groups`."""
+    rows, owner = table.of_groups(groups)
+    order = np.lexsort((score(rows), owner))
+    best = order[np.arange(len(rows)) - np.searchsorted(owner, owner) < count]
+    return rows[best], owner[best]
