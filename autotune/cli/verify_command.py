@@ -1,0 +1,91 @@
+"""autotune verify"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from autotune.cli.options import Json, Settings, Target, parse_settings, takes_problem
+from autotune.cli.output import note, print_json
+
+_RULE_NAMES = {"exact": "exact equality", "vendor": "the vendor's rule", "bound": "the rounding bound"}
+
+
+@takes_problem
+def command(
+    problem_options: dict[str, Any],
+    target: Target = None,
+    settings: Settings = None,
+    data: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Also write the vendor's .bin files there, or check its output/npu_out.bin."),
+    ] = None,
+    signed: Annotated[bool, Option("--signed", help="Use signed data with zeros, not the vendor's ranges.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Run the recommended config on the CPU and compare the whole product with a reference.
+
+    Example: autotune verify --shape 300 1024 500 --set base_m=128
+    """
+    from ascend_kernels.launch import require_memory
+    from ascend_kernels.problem import make_problem
+    from ascend_kernels.vendor_files import NPU_OUTPUT, check_output, require_program, write_inputs
+    from ascend_kernels.verify import verify
+    from autotune.tuner import choose
+
+    problem = make_problem(**problem_options)
+    if data is not None:
+        require_program(problem)
+    require_memory(problem)
+    choice = choose(problem, target=target, settings=parse_settings(settings))
+    result: dict[str, Any] = {
+        "problem": problem.to_dict(),
+        "kernel": choice.kernel.name,
+        "config": choice.config,
+        "broken_rules": choice.broken_rules,
+        "data": "signed" if signed else "vendor",
+        "verdict": None,
+        "npu_verdict": None,
+        "files": [],
+    }
+    if not choice.broken_rules:
+        if data is not None and (data / NPU_OUTPUT).exists():  # the files beside it are what it was made from
+            result["npu_verdict"] = check_output(problem, data).to_dict()
+        note(f"autotune: running {problem} on the CPU")
+        verdict = verify(problem, choice.config, data=result["data"])
+        result["verdict"] = verdict.to_dict()
+        if data is not None and verdict.passed and not result["npu_verdict"]:
+            result["files"] = list(map(str, write_inputs(problem, choice.config["layout"], data)))
+    verdicts = [result[name] for name in ("verdict", "npu_verdict") if result[name]]
+    result["passed"] = not choice.broken_rules and all(each["passed"] for each in verdicts)
+
+    if as_json:
+        print_json(result)
+    else:
+        print(f"{problem} on {problem.chip.name} ({problem.chip.cores} cores)")
+        _print_result(result)
+    if not result["passed"]:
+        raise typer.Exit(1)
+
+
+def _print_result(result: dict[str, Any]) -> None:
+    from ascend_kernels.config import FIELDS
+
+    config = result["config"]
+    telling = [name for name, field in FIELDS.items() if config[name] and field.encode(config[name]) != field.neutral]
+    print(f"{result['kernel']}:", *(f"{name}={config[name]}" for name in telling))
+    for rule in result["broken_rules"]:
+        print(f"ILLEGAL  {rule}")
+    for source, verdict in ((f"CPU, {result['data']} data", result["verdict"]), ("NPU", result["npu_verdict"])):
+        if verdict is None:
+            continue
+        outcome = "PASS" if verdict["passed"] else "FAIL"
+        print(f"{outcome}  {source}, by {_RULE_NAMES[verdict['rule']]}: {verdict['message']}")
+        if verdict["statistics"] and not verdict["passed"]:
+            print(
+                "      {different:,} differ, {not_finite:,} not finite; largest error {max_error:.4g}, "
+                "mean {mean_error:.4g}, largest relative {max_relative_error:.4g}".format_map(verdict["statistics"])
+            )
+    for path in result["files"]:
+        print(f"wrote {path}")
