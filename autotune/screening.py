@@ -90,7 +90,8 @@ class _KernelScreening:
 
     def _bounds(self, schedules: np.ndarray) -> np.ndarray:
         """A rounded maximum of the roofline's pipes, so that the second busiest breaks ties."""
-        pipes = roofline(self.problem, self.part.columns(self.part.schedules.at(schedules)))
+        any_body = self.part.bodies.starts[self.part.schedules.group[schedules]]
+        pipes = roofline(self.problem, self.part.columns(any_body, schedules))
         powers = sum(np.square(np.square(np.square(pipe))) for pipe in pipes)
         return np.broadcast_to(powers, len(schedules)) ** 0.125
 
@@ -118,7 +119,8 @@ class _KernelScreening:
 
     def _oddness(self, bodies: np.ndarray) -> np.ndarray:
         """Low for what engineers try first: long steps, chunks of whole lines, long scale windows, more buffers."""
-        c, element_bytes = self.part.columns(self.part.bodies.at(bodies)), self.problem.format.bits / 8
+        any_schedule = self.part.schedules.starts[self.part.bodies.group[bodies]]
+        c, element_bytes = self.part.columns(bodies, any_schedule), self.problem.format.bits / 8
         oddness = np.zeros(len(bodies)) - np.log2(c.base_k) - 0.3 * np.log2(c.scale_k_l1 + 1)
         for chunk in (c.k_l1_a, c.k_l1_b):
             row_bytes = np.minimum((chunk & -chunk) * element_bytes, _FULL_ROW_BYTES)

@@ -8,12 +8,12 @@ counts and indexes millions of configs with thousands of rows.
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 
 import numpy as np
 
-from ascend_kernels.columns import Columns, UnboundError
+from ascend_kernels.columns import Columns, Derivation, UnboundError
 from ascend_kernels.config import CONFIG, FIELDS, Config, decode
 from ascend_kernels.kernel import UNVARIED, Kernel, SameAs
 from ascend_kernels.problem import Problem
@@ -110,6 +110,10 @@ def _take(column: Ints, rung: np.ndarray, row: np.ndarray) -> Ints:
     return column[row] if np.ndim(column) else column
 
 
+def _gather(column: Ints, places: np.ndarray, *_: object) -> Ints:
+    return column[places] if np.ndim(column) else column
+
+
 class Rows:
     """Bodies or schedules, sorted by group."""
 
@@ -121,7 +125,12 @@ class Rows:
 
     def at(self, rows: Ints = slice(None)) -> dict[str, Ints]:
         places = self._order[rows]
-        return {name: column[places] if np.ndim(column) else column for name, column in self._values.items()}
+        return {name: _gather(column, places) for name, column in self._values.items()}
+
+    def lookups(self, rows: np.ndarray) -> dict[str, Derivation]:
+        """As `at`, but a column is gathered only if it is read."""
+        places = self._order[rows]
+        return {name: partial(_gather, column, places) for name, column in self._values.items()}
 
     def of_groups(self, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """All rows of these groups, and for each the place of its group in `groups`."""
@@ -152,15 +161,20 @@ class KernelSpace:
                 if unbound.name not in bodies.values or unbound.name in keys:
                     raise
                 keys.append(str(unbound.name))
-        self.columns, self.rejected, self.example = bodies.columns, schedules.rejected, schedules.example
+        self._problem, self.rejected, self.example = problem, schedules.rejected, schedules.example
         self.group_axes = keys
         self.bodies = Rows(bodies.values, group, groups)
         self.schedules = Rows(schedules.values, schedules.values[_GROUP], groups)
         self.sizes = self.bodies.counts * self.schedules.counts  # configs in each group
         self.legal = int(self.sizes.sum())
 
+    def columns(self, bodies: np.ndarray, schedules: np.ndarray) -> Columns:
+        return Columns(
+            self._problem, {}, self.kernel.derived | self.schedules.lookups(schedules) | self.bodies.lookups(bodies)
+        )
+
     def candidates(self, kernel_index: int, bodies: np.ndarray, schedules: np.ndarray) -> np.ndarray:
-        columns = self.columns(self.bodies.at(bodies) | self.schedules.at(schedules))
+        columns = self.columns(bodies, schedules)
         candidates = np.empty(len(bodies), CANDIDATE)
         candidates["kernel"], candidates[EXTRA] = kernel_index, getattr(columns, EXTRA)
         candidates["config"] = columns.records(len(bodies))

@@ -1,9 +1,12 @@
 import json
+import os
 from dataclasses import dataclass
 
 import pytest
 
 from autotune.cli import main
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the suite runs a process on every core
 
 
 @dataclass

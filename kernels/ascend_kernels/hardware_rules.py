@@ -45,7 +45,8 @@ def _k_aligned(name: str) -> Rule:
         all_sliced = (c.algorithm == SPLIT_K) | ((c.algorithm == STREAM_K) & (tile_count(p, c) < c.cores))
         longest = np.where(all_sliced & (c.k_cut == EVEN), slice_length(shape_of(p), c), p.k)
         single_step = (longest <= c.base_k) & (round_up(longest, granule) <= np.minimum(c.k_l1_a, c.k_l1_b))
-        return length, np.where(single_step & (c.algorithm != GEMV), 1, granule)
+        whole_blocks = 2 if p.format.bits == 8 and name != "base_k" else 1  # a slot of 16 rows ends on 32 bytes
+        return length, np.where(single_step & (c.algorithm != GEMV), whole_blocks, granule)
 
     return Rule("R2 K alignment", name + " is {value}, not a multiple of {limit}", check, multiple_of)
 

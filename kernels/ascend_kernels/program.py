@@ -14,6 +14,7 @@ from ascend_kernels.shape import shape_records
 from ascend_kernels.tile_order import (
     SCHEDULE,
     TASK,
+    extent,
     find_reduction,
     find_task,
     partial_tiles,
@@ -25,7 +26,7 @@ from hwmodel.instructions import INSTRUCTION
 from hwmodel.jit import entry_point
 
 _BATCH_INSTRUCTIONS = 4096
-_SAMPLED_STEPS = 64
+_LAST_STEPS = 3
 
 
 @entry_point
@@ -93,15 +94,17 @@ class Program:
 
     def sample_tasks(self) -> np.ndarray:
         """One task of each size, edges and pieces included; cheap on any problem."""
-        schedule = self._schedule
-        per_band, per_matrix = schedule.band * schedule.sweep, schedule.inner * schedule.sweep
-        last_band = (schedule.bands - 1) * per_band
-        # Uneven tiles lie at the ends of the first and the last band, and where the merged tiles begin.
-        merged_band = min(schedule.m.regular if schedule.m_is_inner else schedule.n.regular, schedule.inner - 1)
-        turns = np.array([0, per_band, merged_band // schedule.band * per_band, last_band, per_matrix]) // self.cores
-        nearby = np.append(turns, self.steps)[:, None] + np.arange(-_SAMPLED_STEPS // 8, _SAMPLED_STEPS // 8)
-        spread = np.linspace(0, self.steps - 1, _SAMPLED_STEPS).astype(np.int64)
-        tasks = self.tasks(np.unique(np.append(nearby, spread).clip(0, self.steps - 1)))
+        tasks = self.tasks(np.arange(max(self.steps - _LAST_STEPS, 0), self.steps))
+        if self.steps > _LAST_STEPS:  # earlier steps hold whole tiles: regular, merged or last along each axis
+            heights, widths = (
+                [extent(axis, max(index, 0)) for index in (axis.regular - 1, axis.tiles - 2, axis.tiles - 1)]
+                for axis in (self._schedule.m, self._schedule.n)
+            )
+            tiles = self.tasks(np.array([0]))[:1].repeat(len(heights) * len(widths))
+            tiles[["row", "rows", "col", "cols"]] = [height + width for height in heights for width in widths]
+            tasks = np.concatenate([tasks, tiles])
+        # Of each size the furthest from the origin, where a wrong offset shows.
+        tasks = np.sort(tasks, order=["batch", "col", "row", "k_start"])[::-1]
         size = (tasks["rows"] << 12 | tasks["cols"]) << 33 | tasks["k_end"] - tasks["k_start"]
         return tasks[np.unique(size, return_index=True)[1]]
 
@@ -120,6 +123,7 @@ class Program:
         tasks = np.array([task], TASK)
         tasks["loads_resident"] = True
         buffers = self._buffers.copy()
+        buffers["l0c_turn"], buffers["tile_turn"] = buffers["l0c_slots"] - 1, 1  # the last slots overflow first
         last = span_count(self._layout, _named(tasks)) - 1
         return self._emit(buffers, tasks, np.append(np.arange(min(spans - 1, last)), last))
 

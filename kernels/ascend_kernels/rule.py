@@ -26,7 +26,7 @@ def multiple_of(value: Ints, limit: Ints) -> Ints:
 
 @dataclass(frozen=True)
 class Rule:
-    """`check(problem, config)` gives a value and its limit, as numbers or NumPy columns; the rule wants `holds` of them.
+    """`check(problem, config)` gives a value and its limit, as numbers or NumPy columns, which `holds` compares.
 
     The message may use {value}, {limit}, and any size or config field by name.
     """

@@ -156,13 +156,13 @@ def _take_tile(schedule: Record, tile: int, task: Record) -> bool:
     inner = band * schedule.band + position - along * height
     if band % 2:
         along = schedule.sweep - 1 - along
-    task.row, task.rows = _extent(schedule.m, inner if schedule.m_is_inner else along)
-    task.col, task.cols = _extent(schedule.n, along if schedule.m_is_inner else inner)
+    task.row, task.rows = extent(schedule.m, inner if schedule.m_is_inner else along)
+    task.col, task.cols = extent(schedule.n, along if schedule.m_is_inner else inner)
     return True
 
 
 @compiled
-def _extent(axis: Record, index: int) -> tuple[int, int]:
+def extent(axis: Record, index: int) -> tuple[int, int]:
     if index < axis.regular:
         return index * axis.size, axis.size
     start = axis.regular * axis.size + (index - axis.regular) * axis.merged_size
@@ -220,8 +220,8 @@ def _block_task(shape: Record, c: Record, schedule: Record, task: Record) -> boo
     if height <= 0 or width <= 0 or task.step >= shape.batch * height * width:
         return False
     task.batch, position = task.step // (height * width), task.step % (height * width)
-    task.row, task.rows = _extent(schedule.m, top + position % height)
-    task.col, task.cols = _extent(schedule.n, left + position // height)
+    task.row, task.rows = extent(schedule.m, top + position % height)
+    task.col, task.cols = extent(schedule.n, left + position // height)
     return True
 
 
