@@ -8,6 +8,7 @@ from hwmodel.formats import BLOCK_BYTES
 from hwmodel.instructions import OPERAND_NAMES
 
 LINE_BYTES = 512
+SECTOR_BYTES = 128  # the smallest request
 WORST_PITCH_BYTES = 65536  # rows this far apart, or any multiple of it, all meet in the same part of L2
 
 _TIMING = " ".join(next(iter(family_files().values()))["constants"])
@@ -17,8 +18,9 @@ CONSTANTS = np.dtype(fields(np.float64, f"{_TIMING} cores clock_mhz hbm_tb_s l2_
 REGION = np.dtype(
     [
         *fields(np.int64, "bits k_major blocked pitch"),
-        ("cycles_per_byte", np.float64),  # for one core alone, with full rows
-        ("floor_per_byte", np.float64),  # its share of the time that HBM and L2 need for all cores
+        # For one core alone: a byte that it uses, and one that it does not use in the lines and sectors of a row.
+        *fields(np.float64, "cycles_per_byte cycles_per_line_waste cycles_per_sector_waste"),
+        ("floor_per_byte", np.float64),  # with all cores at work
     ]
 )
 REGIONS = len(OPERAND_NAMES)
@@ -36,11 +38,23 @@ def lowest_bit(value: int) -> int:
 
 
 @compiled
-def row_waste(region: Record, row_bytes: int) -> float:
-    """Bytes of the lines that a row touches but does not use, per byte that it uses, averaged over where rows start."""
+def wasted_bytes(region: Record, row_bytes: int, unit: int) -> int:
+    """What a row touches but does not use of its lines or sectors, averaged over where rows start."""
     if region.blocked or row_bytes >= region.pitch:
-        return 0.0
-    return (LINE_BYTES - lowest_bit(region.pitch | row_bytes | LINE_BYTES)) / row_bytes
+        return 0
+    return unit - lowest_bit(region.pitch | row_bytes | unit)
+
+
+@compiled
+def row_waste(region: Record, row_bytes: int) -> float:
+    return wasted_bytes(region, row_bytes, LINE_BYTES) / row_bytes
+
+
+@compiled
+def waste_cycles(region: Record, row_bytes: int) -> float:
+    """What one row costs beyond its own bytes."""
+    in_lines = wasted_bytes(region, row_bytes, LINE_BYTES) * region.cycles_per_line_waste
+    return in_lines + wasted_bytes(region, row_bytes, SECTOR_BYTES) * region.cycles_per_sector_waste
 
 
 @compiled
@@ -51,16 +65,48 @@ def miss_rate(chip: Record, distance: float) -> float:
 
 
 @compiled
-def read_cycles_per_byte(chip: Record, region: Record, missed: float, sharers: float, staggered: int) -> float:
-    """Of `sharers` cores that read the same data, one takes each miss. The others wait for it too, unless staggered."""
-    wait = 0.0 if staggered else chip.shared_miss_wait
-    slow = missed * (1.0 / sharers + wait * (1.0 - 1.0 / sharers))
-    cycles = slow / chip.miss_rate + (1.0 - slow) / chip.hit_rate
-    if region.blocked:
-        return cycles
-    if region.pitch % BLOCK_BYTES:
-        return cycles * chip.odd_pitch_load
-    return cycles * (1.0 + chip.even_pitch_cost * min(1.0, lowest_bit(region.pitch) / WORST_PITCH_BYTES))
+def _crowding(chip: Record, region: Record, row_bytes: int) -> float:
+    """Rows a large power of two apart fall in few parts of L2. Rows of several lines reach more of them."""
+    if region.blocked or row_bytes >= region.pitch:
+        return 1.0
+    evenness = min(1.0, lowest_bit(region.pitch) / WORST_PITCH_BYTES)
+    return 1.0 + chip.even_pitch_cost * evenness**2 * min(1.0, LINE_BYTES / row_bytes)
+
+
+@compiled
+def price_reads(chip: Record, region: Record, row_bytes: int, missed: float, in_step: float) -> float:
+    """Sets the region's prices for one core alone, and gives that of a byte in rows of this length.
+
+    Of the `in_step` cores that read the same data at the same time, one takes each miss and the others wait for it.
+    """
+    slow = missed * (1.0 / in_step + chip.shared_miss_wait * (1.0 - 1.0 / in_step))
+    odd = not region.blocked and region.pitch % BLOCK_BYTES
+    pitch_factor = chip.odd_pitch_load if odd else _crowding(chip, region, row_bytes)
+    misses, hits = pitch_factor * slow / chip.miss_rate, pitch_factor * (1.0 - slow) / chip.hit_rate
+    # The next chunk along K uses the rest of a missed line. Across K, the rest belongs to other tiles.
+    miss_row_cost = chip.miss_k_row_cost if region.k_major else chip.miss_row_cost
+    region.cycles_per_byte = misses + hits
+    region.cycles_per_line_waste = misses * miss_row_cost + hits * chip.hit_row_cost
+    region.cycles_per_sector_waste = max(0.0, 1.0 / chip.hit_rate - region.cycles_per_line_waste)
+    return region.cycles_per_byte + waste_cycles(region, row_bytes) / row_bytes
+
+
+@compiled
+def hbm_load(chip: Record, region: Record, row_bytes: int) -> float:
+    """How many bytes of HBM's bandwidth a missed byte takes."""
+    return 1.0 + chip.hbm_row_cost * row_waste(region, row_bytes)
+
+
+@compiled
+def l2_load(chip: Record, region: Record, row_bytes: int) -> float:
+    """How many bytes of L2's bandwidth a read byte takes."""
+    return (1.0 + chip.l2_row_cost * row_waste(region, row_bytes)) * _crowding(chip, region, row_bytes)
+
+
+@compiled
+def same_address_cycles_per_byte(chip: Record, region: Record, row_bytes: int, in_step: float) -> float:
+    """Requests for one line are served one after another, which limits how fast its readers move on."""
+    return chip.same_address_cycles * in_step * (1.0 + row_waste(region, row_bytes)) / LINE_BYTES
 
 
 @compiled
@@ -73,10 +119,17 @@ def store_cycles_per_byte(chip: Record, region: Record, writers: float) -> float
 def shared_cycles(chip: Record, hbm_bytes: float, l2_bytes: float) -> float:
     """The least time in which the whole chip moves these bytes."""
     hbm_rate = chip.hbm_share * chip.hbm_tb_s * 1e6 / chip.clock_mhz
-    return max(hbm_bytes / hbm_rate, l2_bytes / (chip.l2_rate * chip.cores))
+    return max(hbm_bytes / hbm_rate, l2_bytes / chip.l2_rate)
 
 
 @compiled
-def reduce_cycles(chip: Record, partial_bytes: float, cores: int) -> float:
-    """The barrier after all K slices, then two vector cores to each cube core adding up the partial tiles."""
-    return chip.reduce_us * chip.clock_mhz + partial_bytes / (2 * cores * chip.vector_rate)
+def contended(alone: float, shared: float) -> float:
+    """The longer of a core's own time and the shared limit. Queues form before the limit is reached."""
+    return (alone**6 + shared**6) ** (1 / 6)
+
+
+@compiled
+def reduce_cycles(chip: Record, partial_bytes: float, tiles: int) -> float:
+    """The barrier after all K slices, then the vector cores adding up the partial sums of `tiles` output tiles."""
+    rate = min(tiles * chip.reduce_rate, 2 * chip.cores * chip.vector_rate)
+    return chip.reduce_us * chip.clock_mhz + partial_bytes / rate

@@ -31,7 +31,7 @@ from hwmodel.instructions import (
     B,
     C,
 )
-from hwmodel.memory import row_waste
+from hwmodel.memory import waste_cycles
 
 PIPES = len(PIPE_NAMES)
 # After each pipe's busy time, a tally holds the time that the cube is at work, and that it waits for operands.
@@ -86,6 +86,12 @@ def play(chip: Record, operation: Record, regions: np.ndarray, core: Record, str
 
 
 @compiled
+def launch_us(chip: Record, cores: int) -> float:
+    """The part of a task's time in which no instruction of ours runs."""
+    return chip.launch_us + chip.core_launch_us * cores
+
+
+@compiled
 def finish_time(core: Record) -> float:
     return max(core.summed, core.pipe[FIXPIPE], core.pipe[VECTOR])
 
@@ -123,8 +129,9 @@ def _load(chip: Record, region: Record, core: Record, load: Record) -> None:
     if load.op == FILL:
         _occupy(core, MTE2, load, start, start + chip.copy_cycles + size / chip.l0a_rate)
         return
-    waste = row_waste(region, ceil_div((along_k if region.k_major else load.rows) * row_bits, 8))
-    alone = chip.load_cycles + size * region.cycles_per_byte * (1.0 + chip.short_row_cost * waste)
+    rows, row_length = (load.rows, along_k) if region.k_major else (along_k, load.rows)
+    alone = chip.load_cycles + size * region.cycles_per_byte
+    alone += rows * waste_cycles(region, ceil_div(row_length * row_bits, 8))
     end = start + max(alone, size * region.floor_per_byte)
     _occupy(core, MTE2, load, start, end)
     core.tally[MTE2] += chip.load_latency - max(0.0, core.loaded - start)  # latency that no transfer overlaps
@@ -142,7 +149,8 @@ def _copy(chip: Record, operation: Record, region: Record, core: Record, copy: R
         if copy.operand == A:
             cycles = size / chip.l0a_rate
         else:
-            cycles = size / (chip.l0b_rate if region.k_major else chip.l0b_transposing_rate)
+            slow = not region.k_major and region.bits < 16
+            cycles = size / (chip.l0b_transposing_rate if slow else chip.l0b_rate)
         if operation.mx:
             cycles += rows * copy.length / (MX_GROUP * chip.scale_rate)
         if copy.flags & SHARED_BANK:
@@ -158,6 +166,8 @@ def _copy(chip: Record, operation: Record, region: Record, core: Record, copy: R
 def _mmad(chip: Record, operation: Record, core: Record, mmad: Record) -> None:
     idle_from = core.pipe[CUBE]
     issued = core.step_starts[(core.steps - 1) % STEP_HISTORY] + chip.step_cycles
+    if mmad.flags & FIRST:  # the scalar unit has found the next tile and its addresses
+        issued += chip.tile_cycles
     fed = max(idle_from, core.ready[mmad.reads], issued)
     length = (mmad.length + operation.c0 - 1) & -operation.c0
     cycles = round_up(mmad.rows, FRACTAL) * round_up(mmad.cols, FRACTAL) * length * operation.cycles_per_mac
@@ -181,8 +191,12 @@ def _write_out(chip: Record, region: Record, core: Record, store: Record) -> Non
     start = max(core.pipe[FIXPIPE], core.ready[store.reads])
     if store.writes != NO_SLOT:
         start = max(start, core.free[store.writes])
-    size = store.rows * store.cols * (4.0 if store.flags & TO_WORKSPACE else region.bits / 8)
-    end = max(start + size * region.cycles_per_byte, core.summed) + chip.store_cycles
+    if store.flags & TO_WORKSPACE:
+        row_cycles = 4.0 * store.cols * region.cycles_per_byte
+    else:
+        row_bytes = ceil_div(store.cols * region.bits, 8)
+        row_cycles = row_bytes * region.cycles_per_byte + waste_cycles(region, row_bytes)
+    end = max(start + store.rows * row_cycles, core.summed) + chip.store_cycles
     _occupy(core, FIXPIPE, store, start, end)
     core.free[store.reads] = end if store.flags & UNIT_FLAG else end + chip.flag_cycles
     if store.writes != NO_SLOT:

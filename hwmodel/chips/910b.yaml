@@ -3,7 +3,10 @@
 #   cube-perf   cannmirror/asc-devkit:tests/perf/{load_data,fixpipe,mmad}_perf/README.md
 #   copy        cannmirror/asc-devkit:examples/01_simd_cpp_api/05_best_practices/04_memory_access/data_copy/README.md
 #   pypto       hicann/pypto:docs/zh/api/operation/pypto-{matmul,scaled_mm}.md
-#   fit         fitted to the shipped measurements
+#   cube-doc    cannmirror/asc-devkit:docs/zh/api/附录/Cube指令理论性能汇总.md
+#   mskpp       Ascend/mskpp:csrc/prof_data/resource910b.cpp
+#   profiled    worked out from the pipe times of the shipped measurements
+#   fit         written by `make calibrate`, from autotune/calibration/data/priors.yaml and the shipped measurements
 #   assumed     our judgement; nothing published fixes it
 family: 910b
 short_names: {910b1: Ascend910B1, 910b2: Ascend910B2, 910b3: Ascend910B3, 910b4: Ascend910B4, "910_93": Ascend910_9391}
@@ -16,34 +19,42 @@ constants:
   ub_bytes: {value: 196608, unit: B, source: platform}
   bias_table_bytes: {value: 1024, unit: B, source: platform}
   fixpipe_buffer_bytes: {value: 2048, unit: B, source: platform}
-  launch_us: {value: 5.7, unit: us, source: fit}
-  flag_cycles: {value: 0, unit: cycles, source: fit}
-  step_cycles: {value: 120, unit: cycles, source: assumed}
-  queue_steps: {value: 4, unit: K steps, source: assumed}
-  hbm_share: {value: 0.86, unit: of hbm_tb_s, source: fit}
-  l2_rate: {value: 90, unit: B/cycle/core, source: fit}
-  l2_share: {value: 0.92, unit: of l2_bytes, source: fit}
-  hit_rate: {value: 122, unit: B/cycle, source: fit}
-  miss_rate: {value: 42, unit: B/cycle, source: fit}
-  shared_miss_wait: {value: 0.56, unit: of a miss, source: fit}
-  load_cycles: {value: 54, unit: cycles, source: fit}
-  load_latency: {value: 0, unit: cycles, source: fit}
-  short_row_cost: {value: 0.43, unit: per wasted byte, source: fit}
+  launch_us: {value: 3.3, unit: us, source: fit}
+  core_launch_us: {value: 0.12, unit: us per core, source: fit}
+  flag_cycles: {value: 0, unit: cycles, source: assumed}
+  step_cycles: {value: 100, unit: cycles, source: assumed}
+  tile_cycles: {value: 300, unit: cycles, source: assumed}
+  queue_steps: {value: 8, unit: K steps, source: assumed}
+  hbm_share: {value: 0.93, unit: of hbm_tb_s, source: fit}
+  l2_rate: {value: 2100, unit: B/cycle, source: fit}
+  l2_share: {value: 0.98, unit: of l2_bytes, source: fit}
+  l2_write_cost: {value: 0.5, unit: of a read, source: assumed}
+  hit_rate: {value: 170, unit: B/cycle, source: fit}
+  miss_rate: {value: 41, unit: B/cycle, source: fit}
+  shared_miss_wait: {value: 0.76, unit: of a miss, source: fit}
+  same_address_cycles: {value: 0.28, unit: cycles, source: copy}
+  load_cycles: {value: 45, unit: cycles, source: assumed}
+  load_latency: {value: 60, unit: cycles, source: assumed}
+  hit_row_cost: {value: 0.7, unit: per wasted byte, source: fit}
+  miss_row_cost: {value: 0.53, unit: per wasted byte, source: fit}
+  miss_k_row_cost: {value: 0.35, unit: per wasted byte, source: fit}
+  l2_row_cost: {value: 0.4, unit: per wasted byte, source: fit}
   hbm_row_cost: {value: 0.1, unit: per wasted byte, source: copy}
-  odd_pitch_load: {value: 2.9, unit: factor, source: copy}
-  odd_pitch_store: {value: 1.0, unit: factor, source: fit}
-  even_pitch_cost: {value: 0.78, unit: at 64 KiB, source: fit}
+  odd_pitch_load: {value: 1.8, unit: factor, source: copy}
+  odd_pitch_store: {value: 2.0, unit: factor, source: fit}
+  even_pitch_cost: {value: 1.7, unit: at 64 KiB, source: fit}
   l0a_rate: {value: 256, unit: B/cycle, source: cube-perf}
   l0b_rate: {value: 128, unit: B/cycle, source: cube-perf}
-  l0b_transposing_rate: {value: 128, unit: B/cycle, source: cube-perf}
+  l0b_transposing_rate: {value: 128, unit: B/cycle, source: cube-doc}
   scale_rate: {value: 32, unit: B/cycle, source: cube-perf}
-  copy_cycles: {value: 28, unit: cycles, source: cube-perf}
-  bank_conflict: {value: 1.13, unit: factor, source: fit}
-  mmad_latency: {value: 62, unit: cycles, source: fit}
-  store_rate: {value: 116, unit: B/cycle, source: fit}
+  copy_cycles: {value: 24, unit: cycles, source: profiled}
+  bank_conflict: {value: 1.22, unit: factor, source: profiled}
+  mmad_latency: {value: 62, unit: cycles, source: profiled}
+  store_rate: {value: 116, unit: B/cycle, source: mskpp}
   store_l2_rate: {value: 86, unit: B/cycle/core, source: platform}
-  store_cycles: {value: 30, unit: cycles, source: cube-perf}
-  reduce_us: {value: 9.0, unit: us, source: fit}
+  store_cycles: {value: 20, unit: cycles, source: cube-perf}
+  reduce_us: {value: 10, unit: us, source: fit}
+  reduce_rate: {value: 100, unit: B/cycle, source: fit}
   vector_rate: {value: 64, unit: B/cycle, source: assumed}
 
 # Rates: cube-perf. Pairings, outputs and biases: pypto; int4 is taken to follow int8.

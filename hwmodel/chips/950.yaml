@@ -3,7 +3,9 @@
 #   cube-perf   cannmirror/asc-devkit:tests/perf/{load_data,fixpipe,mmad}_perf/README.md
 #   copy        cannmirror/asc-devkit:examples/01_simd_cpp_api/05_best_practices/04_memory_access/data_copy/README.md
 #   pypto       hicann/pypto:docs/zh/api/operation/pypto-{matmul,scaled_mm}.md
-#   fit         fitted to the shipped measurements
+#   cube-doc    cannmirror/asc-devkit:docs/zh/api/附录/Cube指令理论性能汇总.md
+#   profiled    worked out from the pipe times of the shipped measurements
+#   fit         written by `make calibrate`, from autotune/calibration/data/priors.yaml and the shipped measurements
 #   assumed     our judgement; nothing published fixes it
 family: "950"
 short_names: {950pr: Ascend950PR_9589, 950dt: Ascend950DT_9581}
@@ -16,34 +18,42 @@ constants:
   ub_bytes: {value: 253952, unit: B, source: platform}
   bias_table_bytes: {value: 4096, unit: B, source: platform}
   fixpipe_buffer_bytes: {value: 4096, unit: B, source: platform}
-  launch_us: {value: 2.9, unit: us, source: fit}
-  flag_cycles: {value: 41, unit: cycles, source: fit}
+  launch_us: {value: 3, unit: us, source: fit}
+  core_launch_us: {value: 0, unit: us per core, source: assumed}
+  flag_cycles: {value: 58, unit: cycles, source: fit}
   step_cycles: {value: 100, unit: cycles, source: assumed}
+  tile_cycles: {value: 300, unit: cycles, source: assumed}
   queue_steps: {value: 8, unit: K steps, source: assumed}
-  hbm_share: {value: 0.95, unit: of hbm_tb_s, source: fit}
-  l2_rate: {value: 88, unit: B/cycle/core, source: fit}
+  hbm_share: {value: 0.99, unit: of hbm_tb_s, source: fit}
+  l2_rate: {value: 2800, unit: B/cycle, source: fit}
   l2_share: {value: 0.75, unit: of l2_bytes, source: fit}
-  hit_rate: {value: 91, unit: B/cycle, source: fit}
-  miss_rate: {value: 91, unit: B/cycle, source: fit}
-  shared_miss_wait: {value: 0.0, unit: of a miss, source: fit}
-  load_cycles: {value: 62, unit: cycles, source: fit}
-  load_latency: {value: 298, unit: cycles, source: fit}
-  short_row_cost: {value: 0.1, unit: per wasted byte, source: fit}
+  l2_write_cost: {value: 0.5, unit: of a read, source: assumed}
+  hit_rate: {value: 104, unit: B/cycle, source: fit}
+  miss_rate: {value: 96, unit: B/cycle, source: fit}
+  shared_miss_wait: {value: 0.75, unit: of a miss, source: assumed}
+  same_address_cycles: {value: 0.29, unit: cycles, source: copy}
+  load_cycles: {value: 65, unit: cycles, source: fit}
+  load_latency: {value: 330, unit: cycles, source: fit}
+  hit_row_cost: {value: 0.07, unit: per wasted byte, source: fit}
+  miss_row_cost: {value: 0.1, unit: per wasted byte, source: assumed}
+  miss_k_row_cost: {value: 0.1, unit: per wasted byte, source: assumed}
+  l2_row_cost: {value: 0.14, unit: per wasted byte, source: fit}
   hbm_row_cost: {value: 0.1, unit: per wasted byte, source: copy}
   odd_pitch_load: {value: 1.08, unit: factor, source: copy}
   odd_pitch_store: {value: 2.4, unit: factor, source: fit}
-  even_pitch_cost: {value: 0.0, unit: at 64 KiB, source: fit}
+  even_pitch_cost: {value: 0.0, unit: at 64 KiB, source: assumed}
   l0a_rate: {value: 256, unit: B/cycle, source: cube-perf}
   l0b_rate: {value: 256, unit: B/cycle, source: cube-perf}
-  l0b_transposing_rate: {value: 170, unit: B/cycle, source: cube-perf}
+  l0b_transposing_rate: {value: 128, unit: B/cycle, source: cube-doc}
   scale_rate: {value: 32, unit: B/cycle, source: cube-perf}
-  copy_cycles: {value: 30, unit: cycles, source: cube-perf}
-  bank_conflict: {value: 1.13, unit: factor, source: fit}
-  mmad_latency: {value: 95, unit: cycles, source: fit}
-  store_rate: {value: 70, unit: B/cycle, source: fit}
-  store_l2_rate: {value: 86, unit: B/cycle/core, source: platform}
-  store_cycles: {value: 30, unit: cycles, source: cube-perf}
-  reduce_us: {value: 3.0, unit: us, source: fit}
+  copy_cycles: {value: 14, unit: cycles, source: profiled}
+  bank_conflict: {value: 1.22, unit: factor, source: profiled}
+  mmad_latency: {value: 95, unit: cycles, source: profiled}
+  store_rate: {value: 77, unit: B/cycle, source: fit}
+  store_l2_rate: {value: 86, unit: B/cycle/core, source: assumed}
+  store_cycles: {value: 26, unit: cycles, source: cube-perf}
+  reduce_us: {value: 4.0, unit: us, source: assumed}
+  reduce_rate: {value: 2048, unit: B/cycle, source: assumed}
   vector_rate: {value: 64, unit: B/cycle, source: assumed}
 
 # Rates: cube-perf. Pairings, outputs and biases: pypto, and the HiFloat8 programs of cann-samples.

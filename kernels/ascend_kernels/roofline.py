@@ -74,7 +74,7 @@ def roofline(problem: Problem, c: Record) -> Roofline:
     length = shape.k / slices
     row_bytes = length * _element_bytes(problem) / chip.clock_mhz
     readers = np.minimum(tasks * c.tail_m * c.tail_n * c.k_splits, c.cores)
-    load_rate = np.minimum(rates["hit_rate"], rates["l2_rate"] * chip.cores / readers)
+    load_rate = np.minimum(rates["hit_rate"], rates["l2_rate"] / readers)
     return Roofline(
         mac=area * (length / (shape.macs_per_cycle * chip.clock_mhz)),
         mte1=(all_rows / rates["l0a_rate"] + all_cols / rates["l0b_rate"]) * row_bytes,

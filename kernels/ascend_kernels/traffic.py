@@ -9,9 +9,19 @@ import numpy as np
 from ascend_kernels.config import BLOCKS, NZ, ROW_RUNS, SPLIT_K, order_numbers
 from ascend_kernels.memory_map import SUM_BYTES, scale_bytes
 from ascend_kernels.tile_order import locate, partial_tiles
-from hwmodel.compiled import Record, ceil_div, compiled, fields
+from hwmodel.compiled import Record, ceil_div, compiled, fields, round_up
+from hwmodel.formats import BLOCK_BYTES
 from hwmodel.instructions import BIAS, CHANNEL_SCALE, SCALE_A, A, B, C
-from hwmodel.memory import miss_rate, read_cycles_per_byte, row_waste, shared_cycles, store_cycles_per_byte
+from hwmodel.memory import (
+    contended,
+    hbm_load,
+    l2_load,
+    miss_rate,
+    price_reads,
+    same_address_cycles_per_byte,
+    shared_cycles,
+    store_cycles_per_byte,
+)
 
 OPENING, COLD, STEADY, LAST, PHASES = range(5)
 _HINTED_ALIGNMENT = 256
@@ -19,7 +29,11 @@ _SWEEP_POINTS = 4
 
 # One operand's panels, and their reads in the phase being priced, summed over its rounds.
 SIDE = np.dtype(
-    fields(np.float64, "panel_bytes panels hbm_factor shared_by_batch bypasses_l2 reads distinct fresh missed")
+    [
+        *fields(np.float64, "panel_bytes panels shared_by_batch bypasses_l2 reads distinct fresh missed"),
+        ("alone", np.float64),  # cycles a byte for one core alone
+        ("row_bytes", np.int64),  # of its usual load
+    ]
 )
 TRAFFIC = np.dtype(
     [
@@ -54,7 +68,7 @@ def price_phases(
     """Fills in `regions[phase, operand]`."""
     for phase in range(PHASES):
         _describe_regions(shape, c, regions[phase])
-    _describe_panels(chip, shape, c, schedule, regions[LAST], traffic)
+    _describe_panels(shape, c, schedule, regions[LAST], traffic)
     loads = most_loads = last_loads = most_last_loads = 0.0
     for core in range(c.cores):
         work = workloads[core]
@@ -68,7 +82,10 @@ def price_phases(
         if bounds[phase] < bounds[phase + 1]:
             # Cores with less to load finish early, and leave the bandwidth to the busiest.
             readers = last_loads / most_last_loads if phase == LAST else loads / most_loads
-            _price(chip, shape, c, schedule, traffic, bounds[phase], bounds[phase + 1], readers, regions[phase])
+            stored = _count_reads(chip, shape, c, schedule, traffic, bounds[phase], bounds[phase + 1])
+            if phase == LAST:
+                _cut_into_pieces(schedule, traffic, regions[phase])
+            _price(chip, c, traffic, stored, readers, regions[phase])
 
 
 @compiled
@@ -86,12 +103,11 @@ def _describe_regions(shape: Record, c: Record, regions: np.ndarray) -> None:
 def _describe(region: Record, bits: int, k_major: int, blocked: bool, pitch: int) -> None:
     region.bits, region.k_major, region.blocked, region.pitch = bits, k_major, blocked, pitch
     region.cycles_per_byte = region.floor_per_byte = 0.0
+    region.cycles_per_line_waste = region.cycles_per_sector_waste = 0.0
 
 
 @compiled
-def _describe_panels(
-    chip: Record, shape: Record, c: Record, schedule: Record, regions: np.ndarray, traffic: Record
-) -> None:
+def _describe_panels(shape: Record, c: Record, schedule: Record, regions: np.ndarray, traffic: Record) -> None:
     slices = schedule.slices if c.algorithm == SPLIT_K else 1
     data, scales = shape.k * shape.bits / 8, shape.mx * scale_bytes(shape.k)
     for side, operand, size, axis, chunk, batches in (
@@ -99,8 +115,7 @@ def _describe_panels(
         (traffic.b, B, shape.n, schedule.n, c.k_l1_b, shape.b_batches),
     ):
         rows, region = min(axis.size, size), regions[operand]
-        row_bytes = ceil_div((min(chunk, shape.k) if region.k_major else rows) * shape.bits, 8)
-        side.hbm_factor = 1.0 + chip.hbm_row_cost * row_waste(region, row_bytes)
+        side.row_bytes = ceil_div((min(chunk, shape.k) if region.k_major else rows) * shape.bits, 8)
         side.panel_bytes = size / axis.tiles * (data + scales) / slices
         side.panels = axis.tiles * batches * slices
         side.shared_by_batch = batches < shape.batch
@@ -217,29 +232,17 @@ def _count_block_reads(
 
 
 @compiled
-def _price(
-    chip: Record,
-    shape: Record,
-    c: Record,
-    schedule: Record,
-    traffic: Record,
-    first: int,
-    end: int,
-    readers: float,
-    regions: np.ndarray,
-) -> None:
-    """Prices the rounds from `first` up to `end`."""
+def _count_reads(
+    chip: Record, shape: Record, c: Record, schedule: Record, traffic: Record, first: int, end: int
+) -> float:
+    """Counts both sides' reads and misses in the rounds from `first` up to `end`. Gives the bytes stored in them."""
     a, b = traffic.a, traffic.b
     inner, outer = (a, b) if schedule.m_is_inner else (b, a)
     if schedule.order == BLOCKS or schedule.order == ROW_RUNS:
         _count_block_reads(chip, c, schedule, traffic, first, end, inner, outer)
     else:
         _count_band_reads(chip, schedule, traffic, first, end, inner, outer)
-    tiles, evicted = a.reads, miss_rate(chip, traffic.footprint)
-    if end == schedule.rounds:
-        a.reads, b.reads = a.reads * schedule.n.pieces, b.reads * schedule.m.pieces
-
-    hbm_bytes, read_bytes, missed_bytes = tiles * traffic.tile_bytes * evicted, 0.0, 0.0
+    stored, evicted = a.reads * traffic.tile_bytes, miss_rate(chip, traffic.footprint)
     for side, operand in ((a, A), (b, B)):
         compulsory = side.fresh
         if side.shared_by_batch:  # only the first matrix meets it cold
@@ -250,19 +253,45 @@ def _price(
             side.reads = side.distinct = max(side.fresh, 1e-9)
             side.missed = 0.0
         side.missed = min(side.missed + compulsory * (evicted if shape.warm else 1.0), side.distinct)
+    return stored
+
+
+@compiled
+def _cut_into_pieces(schedule: Record, traffic: Record, regions: np.ndarray) -> None:
+    """In a split last round each panel is read more often, and rows that run across K are shorter."""
+    for side, operand, own, other in ((traffic.a, A, schedule.m, schedule.n), (traffic.b, B, schedule.n, schedule.m)):
+        side.reads *= other.pieces
+        if own.pieces > 1 and not regions[operand].k_major:
+            side.row_bytes = round_up(ceil_div(side.row_bytes, own.pieces), BLOCK_BYTES)
+
+
+@compiled
+def _price(chip: Record, c: Record, traffic: Record, stored: float, readers: float, regions: np.ndarray) -> None:
+    """Prices a phase from its counts: each core's loads alone, then stretched to fit the limits that cores share."""
+    written_back = stored * max(0.0, 1.0 - chip.l2_share * chip.l2_bytes / traffic.footprint)
+    traffic.hbm_bytes += written_back
+    traffic.l2_bytes += stored
+    hbm_bytes, l2_bytes = written_back, stored * chip.l2_write_cost
+    alone = same_address = 0.0
+    for side, operand in ((traffic.a, A), (traffic.b, B)):
         if side.bypasses_l2:
             side.missed = side.distinct = side.reads
-        hbm_bytes += side.missed * side.panel_bytes * side.hbm_factor
-        missed_bytes += side.missed * side.panel_bytes
-        read_bytes += side.reads * side.panel_bytes
-        missed, sharers = side.missed / side.distinct, max(1.0, side.reads / side.distinct)
-        for region in (regions[operand], regions[SCALE_A + operand]):
-            region.cycles_per_byte = read_cycles_per_byte(chip, region, missed, sharers, c.shuffle_k)
+        region, scales, size = regions[operand], regions[SCALE_A + operand], side.reads * side.panel_bytes
+        in_step = 1.0 if c.shuffle_k else max(1.0, side.reads / side.distinct)
+        missed = side.missed / (max(side.reads, side.distinct) if c.shuffle_k else side.distinct)
+        side.alone = price_reads(chip, region, side.row_bytes, missed, in_step)
+        price_reads(chip, scales, side.row_bytes, missed, in_step)
+        scales.cycles_per_sector_waste = 0.0  # measured: rows of 16 bytes of scales cost far less than a sector
+        alone += size * side.alone
+        same_address = max(same_address, size * same_address_cycles_per_byte(chip, region, side.row_bytes, in_step))
+        hbm_bytes += side.missed * side.panel_bytes * hbm_load(chip, region, side.row_bytes)
+        l2_bytes += size * l2_load(chip, region, side.row_bytes)
+        traffic.hbm_bytes += side.missed * side.panel_bytes
+        traffic.l2_bytes += size
 
-    floor = shared_cycles(chip, hbm_bytes, read_bytes - missed_bytes) * readers / read_bytes
-    for operand in range(C):
-        regions[operand].floor_per_byte = floor
+    stretch = contended(alone, max(shared_cycles(chip, hbm_bytes, l2_bytes) * readers, same_address)) / alone
+    for side, operand in ((traffic.a, A), (traffic.b, B)):
+        regions[operand].floor_per_byte = regions[SCALE_A + operand].floor_per_byte = stretch * side.alone
     regions[BIAS].cycles_per_byte = regions[CHANNEL_SCALE].cycles_per_byte = 1.0 / chip.hit_rate
     regions[C].cycles_per_byte = store_cycles_per_byte(chip, regions[C], readers)
-    traffic.hbm_bytes += missed_bytes + tiles * traffic.tile_bytes * evicted
-    traffic.l2_bytes += read_bytes + tiles * traffic.tile_bytes
+    regions[C].cycles_per_sector_waste = 1.0 / chip.store_rate
