@@ -10,6 +10,7 @@ _HOMES = {
     "InputError": "hwmodel.errors",
     "NoConfigError": "hwmodel.errors",
     "Rule": "ascend_kernels.rule",
+    "load_table": "autotune.table",
     "matmul": "autotune.arrays",
     "quantize_int8": "autotune.quantizers",
     "quantize_mx": "autotune.quantizers",

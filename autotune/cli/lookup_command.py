@@ -1,0 +1,43 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from autotune.cli.options import Json, takes_problem
+from autotune.cli.output import fail, print_json
+
+
+@takes_problem
+def command(
+    problem_options: dict[str, Any],
+    table: Annotated[Path, Argument(metavar="TABLE.json", help="A sweep's table, or its folder.")],
+    target: Annotated[str | None, Option(help="Needed only where the table has a shape for several targets.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Print a table's config for one shape. Exits with 1 if the table does not cover it.
+
+    Example: autotune lookup out/table.json --shape 300 4096 6144
+    """
+    from autotune.table import load_table
+
+    options = problem_options | {
+        "target": target,
+        "reserve": " ".join(sorted(problem_options["reserve"] or ())) or None,
+    }
+    if options["bias_dtype"] and not options["bias"]:
+        options["bias"] = None  # naming its dtype asks for a bias
+    try:
+        entry = load_table(table).lookup(**options)
+    except LookupError as error:
+        fail(str(error), 1, as_json)
+    if as_json:
+        print_json(entry.to_dict())
+        return
+    source = "measured" if entry.source == "measured" else "predicted"
+    print("m={m} k={k} n={n}".format_map(options), f"kernel {entry.kernel}", sep=": ")
+    print(f"entry:       m {entry.m_min} to {entry.m_max}, {source}")
+    for title, fields in (("config:     ", entry.config), ("tiling_data:", entry.tiling_data)):
+        if fields:
+            print(title, *(f"{name}={value}" for name, value in fields.items()))
+    if entry.workspace_bytes:
+        print(f"workspace:   {entry.workspace_bytes} bytes")
