@@ -16,6 +16,7 @@ from ascend_kernels.problem import MAX_ELEMENTS, MAX_SIZE, PROBLEM_FIELDS, SIZES
 from ascend_kernels.rule import LEGAL, first_broken
 from ascend_kernels.targets import GENERIC, TARGETS, find_kernel, kernels_for
 from autotune.csv_files import numbers, read_csv
+from hwmodel.chip import Chip
 from hwmodel.errors import InputError
 from hwmodel.values import one_of, squash, whole_number
 
@@ -52,7 +53,9 @@ class Candidates:
     groups: list[Group]
 
 
-def read_candidates(path: Path | str, target: str | None = None, required: Sequence[str] = ()) -> Candidates:
+def read_candidates(
+    path: Path | str, target: str | None = None, required: Sequence[str] = (), chip: Chip | None = None
+) -> Candidates:
     """Judges each row by its kernel's rules; one that names none by the first kernel of `target` that runs it."""
     target = target and one_of("target", target, TARGETS)
     frame = read_csv(path, spellings=SPELLINGS, required=("m", "k", "n", *required))
@@ -67,7 +70,7 @@ def read_candidates(path: Path | str, target: str | None = None, required: Seque
     for rows in frame.groupby(keys, sort=False).indices.values() if keys else [np.arange(len(frame))][: len(frame)]:
         first = {name: frame[name].iat[rows[0]] or None for name in keys}
         with _blaming(path, frame.index[rows[0]]):
-            problem = _problem(first, clocks[rows[0]], Path(path).parent)
+            problem = _problem(first, clocks[rows[0]], Path(path).parent, chip)
             problem = problem.with_sizes(**{name: column[rows] for name, column in sizes.items()})
             kernels, refusal = _kernels(problem, first.get("kernel"), target or first.get("target"))
         own_cells = {name: (codes[rows], given[rows]) for name, (codes, given) in cells.items()}
@@ -113,11 +116,11 @@ def _sizes(frame: pd.DataFrame, path: Path | str) -> dict[str, np.ndarray]:
     return sizes
 
 
-def _problem(cells: dict[str, Any], clock_mhz: float, folder: Path) -> Problem:
+def _problem(cells: dict[str, Any], clock_mhz: float, folder: Path, usual_chip: Chip | None) -> Problem:
     options = {name: cells.get(name) for name in _OPTIONS}
     if options["chip"] and (folder / options["chip"]).is_file():
         options["chip"] = folder / options["chip"]
-    problem = make_problem(m=1, k=1, n=1, **options)
+    problem = make_problem(m=1, k=1, n=1, **options | {"chip": options["chip"] or usual_chip})
     if np.isnan(clock_mhz):
         return problem
     if not 100 <= clock_mhz <= 10_000:

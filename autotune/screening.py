@@ -5,10 +5,12 @@ and varies schedule and buffering in turn for ever fewer leaders.
 """
 
 from collections.abc import Callable, Iterator
+from math import ceil
 
 import numpy as np
 
 from ascend_kernels.kernel import Kernel
+from ascend_kernels.problem import Problem
 from ascend_kernels.roofline import roofline
 from autotune.evaluators import predict_in_threads
 from autotune.space import CANDIDATE, Rows, Space
@@ -23,10 +25,10 @@ SCREENED = np.dtype(
 )
 Judge = Callable[[Kernel, np.ndarray, np.ndarray], np.ndarray]  # configs and their times -> may be recommended
 
-_TILES_PER_NICHE = (8, 96)  # at least, and at most
-_NEAR_BOUND = 1.15
+_TILES_PER_NICHE = (8, 160)  # at least, and at most
+_NEAR_BOUND = 0.2
 # Each round: leaders overall, leaders of each niche, and the schedules and bodies that each tries.
-_ROUNDS = ((24, 3, 10, 12), (6, 1, 48, 64), (2, 0, 256, 256))
+_ROUNDS = ((96, 4, 6, 6), (16, 1, 24, 32), (3, 0, 256, 256), (2, 0, 256, 256))
 _FULL_ROW_BYTES = 512
 
 
@@ -34,13 +36,20 @@ def screen(space: Space, judge: Judge, seeds: np.ndarray, jobs: int = 1) -> np.n
     """SCREENED records, fastest first. The tiles of `seeds`, which are CONFIG records, are always looked at."""
     kernels = [_KernelScreening(space, index, judge, jobs) for index, part in enumerate(space.parts) if part.legal]
     best_bound = min(each.tile_bounds.min() for each in kernels)
-    timed = np.concatenate([each.open(best_bound, seeds) for each in kernels])
+    breadth = _breadth(space.problem)
+    timed = np.concatenate([each.open(best_bound, seeds, breadth) for each in kernels])
     for overall, per_niche, schedules, bodies in _ROUNDS:
         for vary, count in ((_KernelScreening.vary_schedule, schedules), (_KernelScreening.vary_body, bodies)):
-            leaders = _leaders(timed, overall, per_niche, seeds)
+            leaders = _leaders(timed, ceil(overall * breadth), per_niche, seeds)
             own = ((each, leaders[leaders["candidate"]["kernel"] == each.index]) for each in kernels)
             timed = np.concatenate([timed, *(vary(each, rows, count) for each, rows in own if len(rows))])
     return timed[_fastest_first(timed)]
+
+
+def _breadth(problem: Problem) -> float:
+    """Small products are cheap to time and the roofline ranks them poorly; large ones are the reverse."""
+    outputs = problem.batch * problem.m * problem.n
+    return 2.0 if outputs <= 2**23 else 1.0 if outputs <= 2**25 else 0.5
 
 
 def _fastest_first(timed: np.ndarray) -> np.ndarray:
@@ -95,7 +104,7 @@ class _KernelScreening:
         powers = sum(np.square(np.square(np.square(pipe))) for pipe in pipes)
         return np.broadcast_to(powers, len(schedules)) ** 0.125
 
-    def open(self, best_bound: float, seeds: np.ndarray) -> np.ndarray:
+    def open(self, best_bound: float, seeds: np.ndarray, breadth: float) -> np.ndarray:
         """The promising tiles, each with its most promising schedule and its likeliest body."""
         order = np.argsort(self.tile_bounds, kind="stable")
         groups = self.groups[order]
@@ -103,8 +112,8 @@ class _KernelScreening:
             "config"
         ]
         rank, (least, most) = rank_within(self._niches(tiles)), _TILES_PER_NICHE
-        is_near = self.tile_bounds[order] < _NEAR_BOUND * best_bound
-        groups = groups[(rank < least) | (is_near & (rank < most)) | _has_tile(tiles, seeds)]
+        is_near = self.tile_bounds[order] < (1 + _NEAR_BOUND * breadth) * best_bound
+        groups = groups[(rank < least) | (is_near & (rank < most * breadth)) | _has_tile(tiles, seeds)]
         schedules, _ = _best_rows(self.part.schedules, groups, self.bounds.__getitem__, 1)
         bodies, owner = _best_rows(self.part.bodies, groups, self._oddness, 1)
         return self._time(bodies, schedules[owner])
@@ -121,11 +130,11 @@ class _KernelScreening:
         """Low for what engineers try first: long steps, chunks of whole lines, long scale windows, more buffers."""
         any_schedule = self.part.schedules.starts[self.part.bodies.group[bodies]]
         c, element_bytes = self.part.columns(bodies, any_schedule), self.problem.format.bits / 8
-        oddness = np.zeros(len(bodies)) - np.log2(c.base_k) - 0.3 * np.log2(c.scale_k_l1 + 1)
+        oddness = np.zeros(len(bodies)) - 0.6 * np.log2(c.base_k) - 0.4 * np.log2(c.scale_k_l1 + 1)
         for chunk in (c.k_l1_a, c.k_l1_b):
             row_bytes = np.minimum((chunk & -chunk) * element_bytes, _FULL_ROW_BYTES)
             oddness += 0.2 * np.log2(chunk) - 0.7 * np.log2(row_bytes)
-        return oddness - 0.3 * c.l0c_buffers - 0.1 * c.buffer_depth - c.l0_buffers - c.unit_flag
+        return oddness - 0.6 * c.l0c_buffers - 0.1 * c.buffer_depth - c.l0_buffers - c.unit_flag
 
     def _niches(self, configs: np.ndarray) -> np.ndarray:
         """Configs that work in the same way."""

@@ -43,6 +43,7 @@ class Chip:
     timing: Mapping[str, float]  # the timer's constants
     types: Mapping[str, InputType]
     file: str = ""  # the user's file, if it came from one
+    measured: tuple[str, ...] = ()  # what the user's calibration covered, such as "dtype int8"
 
     def __hash__(self) -> int:
         return hash((self.name, self.file))

@@ -45,6 +45,7 @@ class _ChipFile(BaseModel):
     format: int = FORMAT
     base: str
     name: str | None = None
+    measured: tuple[str, ...] = ()
     constants: dict[str, _Constant] | None = None
 
 
@@ -83,7 +84,7 @@ def _from_yaml(data: Any, path: Path | str) -> Chip:
         if constant.unit and squash(constant.unit) != squash(units[name]):
             raise InputError(f"{path}: constants.{name}: the unit must be {units[name]!r}, not {constant.unit!r}")
     values = {name: constant.value for name, constant in constants.items()}
-    return _checked(replace(base, name=file.name or base.name), values, path)
+    return _checked(replace(base, name=file.name or base.name, measured=file.measured), values, path)
 
 
 def _checked(base: Chip, constants: Mapping[str, float], path: Path | str) -> Chip:
@@ -121,6 +122,8 @@ def write_chip_file(chip: Chip, path: Path | str, sources: Mapping[str, str]) ->
     for name, value in _constants(chip).items():
         source = sources.get(name) or ("base chip" if value == shipped[name] else Path(chip.file).name or "user")
         lines.append(f"  {name}: {{value: {value}, unit: {_quoted(units[name])}, source: {_quoted(source)}}}")
+    if chip.measured:
+        lines.append(f"measured: [{', '.join(map(_quoted, chip.measured))}]")
     lines += ["# Last and in quotes, so that a file that was cut off is refused.", f"base: {_quoted(base.name)}"]
     text = "\n".join(lines)
     _from_yaml(parse_yaml(text, path), path)  # never write what could not be read back

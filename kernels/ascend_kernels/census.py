@@ -3,8 +3,9 @@
 import numpy as np
 
 from ascend_kernels.config import FULL_A, FULL_B
+from ascend_kernels.main_loop import first_span
 from ascend_kernels.tile_order import find_task, start_core
-from hwmodel.compiled import Record, compiled, fields, round_up
+from hwmodel.compiled import Record, ceil_div, compiled, fields, round_up
 from hwmodel.formats import FRACTAL
 
 COUNTED_STEPS = 128
@@ -39,11 +40,11 @@ def sampled_step(steps: int, limit: int, index: int) -> tuple[int, float]:
 
 
 @compiled
-def count_work(shape: Record, c: Record, schedule: Record, task: Record, workloads: np.ndarray) -> None:
+def count_work(shape: Record, c: Record, schedule: Record, span: int, task: Record, workloads: np.ndarray) -> None:
     """Fills in each core's workload."""
     for core in range(c.cores):
         macs = outputs = loads = last_loads = 0.0
-        signature = core % 2 * c.shuffle_k
+        signature = 0
         start_core(task, core)
         for index in range(sample_size(schedule.steps, COUNTED_STEPS)):
             step, weight = sampled_step(schedule.steps, COUNTED_STEPS, index)
@@ -60,6 +61,8 @@ def count_work(shape: Record, c: Record, schedule: Record, task: Record, workloa
                 last_loads += weight * rows * length
             else:
                 loads += weight * rows * length
+            if c.shuffle_k and length % span:  # where the short span falls differs from core to core
+                signature += first_span(c, task, ceil_div(length, span)) << 48
             signature = (signature * 31 + (length << 26) + (task.rows << 13) + rows) & 0xFFFFFFFFFFFFFF
         work = workloads[core]
         work.macs, work.outputs, work.loads, work.last_loads, work.signature = (

@@ -13,7 +13,7 @@ from ascend_kernels.main_loop import emit_span, first_span, span_count
 from ascend_kernels.tile_order import WHOLE, find_task, start_core
 from ascend_kernels.traffic import phase_of
 from hwmodel.compiled import Record, compiled, fields
-from hwmodel.instructions import CUBE, FIXPIPE, MTE1, MTE2
+from hwmodel.instructions import A_SLOTS, COLUMN_SLOTS, CUBE, FIXPIPE, L0_SLOTS, L0C_SLOTS, MTE1, MTE2, SLOTS
 from hwmodel.timer import TALLIES, finish_time, let_write_out_run, play, reset
 
 WALKED_STEPS = 1024
@@ -146,16 +146,37 @@ def _play_move(
 
 
 @compiled
-def _lead(core: Record, pipe: int) -> float:
-    return core.pipe[CUBE] - core.pipe[pipe]
+def _stance(core: Record) -> tuple[float, float, float, float]:
+    """How the loads and copies stand to the cube: their leads, and the waits already fixed for those to come."""
+    load_waits = copy_waits = 0.0
+    for slot in range(A_SLOTS, L0_SLOTS):
+        load_waits += max(0.0, core.free[slot] - core.pipe[MTE2])
+    for slot in range(L0_SLOTS, COLUMN_SLOTS):
+        copy_waits += max(0.0, core.free[slot] - core.pipe[MTE1])
+    return core.pipe[CUBE] - core.pipe[MTE2], core.pipe[CUBE] - core.pipe[MTE1], load_waits, copy_waits
+
+
+@compiled
+def _drift(stance: tuple[float, ...], other: tuple[float, ...]) -> float:
+    drift = 0.0
+    for index in range(len(stance)):
+        drift = max(drift, abs(stance[index] - other[index]))
+    return drift
+
+
+@compiled
+def _write_out_stance(core: Record) -> tuple[float, float, float]:
+    waits = 0.0
+    for slot in range(L0C_SLOTS, SLOTS):
+        waits += max(0.0, core.free[slot] - core.pipe[CUBE])
+    return _drain(core), core.pipe[FIXPIPE] - core.pipe[CUBE], waits
 
 
 @compiled
 def _same_state(core: Record, other: Record, tolerance: float) -> bool:
-    drift = abs(_drain(core) - _drain(other))
-    for pipe in (MTE2, MTE1, FIXPIPE):
-        drift = max(drift, abs(_lead(core, pipe) - _lead(other, pipe)))
-    return drift <= tolerance
+    if _drift(_write_out_stance(core), _write_out_stance(other)) > tolerance:
+        return False
+    return _drift(_stance(core), _stance(other)) <= tolerance
 
 
 @compiled
@@ -166,7 +187,7 @@ def _play_task(launch: Launch, memory: Memory, task: Record, walk: Record, regio
     short_span = spans - 1 - first_span(launch.c, task, spans)
     unskipped = spans if launch.detail.exact else shown * launch.detail.shown_spans
     began = marked_at = core.pipe[CUBE]
-    skipped = marked_load_lead = marked_copy_lead = 0.0
+    skipped, marked_stance = 0.0, (0.0, 0.0, 0.0, 0.0)
     index, mark, patience = 0, -1, 1
     while index < spans:
         buffers.count = 0
@@ -176,23 +197,22 @@ def _play_task(launch: Launch, memory: Memory, task: Record, walk: Record, regio
             _trace(memory, walk, buffers.count, walk.cycles + skipped - began)
         index += 1
         alike = (short_span if index <= short_span else spans - 1) - index  # regular spans ahead
-        if index == short_span + 1 or index < unskipped:
+        if index == short_span + 1:
             mark = -1
-        if mark >= 0 and alike > 0:
-            elapsed = core.pipe[CUBE] - marked_at
-            drift = max(abs(_lead(core, MTE2) - marked_load_lead), abs(_lead(core, MTE1) - marked_copy_lead))
-            if drift <= _TOLERANCE * elapsed:
-                times = alike / (index - mark)
-                for tally in range(TALLIES):
-                    core.tally[tally] += times * (core.tally[tally] - walk.mark[tally])
-                let_write_out_run(core, times * elapsed)
-                skipped += times * elapsed
-                index += alike
-                mark = -1
+        if alike < 1 or index < unskipped:
+            continue
+        stance, elapsed = _stance(core), core.pipe[CUBE] - marked_at
+        if mark >= 0 and _drift(stance, marked_stance) <= _TOLERANCE * elapsed:
+            times = alike // (index - mark)
+            for tally in range(TALLIES):
+                core.tally[tally] += times * (core.tally[tally] - walk.mark[tally])
+            let_write_out_run(core, times * elapsed)
+            skipped += times * elapsed
+            index += times * (index - mark)
+            mark = -1
         if mark < 0 or index - mark >= patience:  # a longer pattern needs an older mark
-            patience = 1 if mark < 0 or index < 4 else 2 * patience
-            mark, marked_at = index, core.pipe[CUBE]
-            marked_load_lead, marked_copy_lead = _lead(core, MTE2), _lead(core, MTE1)
+            patience = 1 if mark < 0 else 2 * patience
+            mark, marked_at, marked_stance = index, core.pipe[CUBE], stance
             for tally in range(TALLIES):
                 walk.mark[tally] = core.tally[tally]
     return core.pipe[CUBE] - began + skipped

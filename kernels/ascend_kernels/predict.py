@@ -12,13 +12,13 @@ from ascend_kernels.main_loop import span_capacity
 from ascend_kernels.memory_map import SUM_BYTES
 from ascend_kernels.problem import Problem
 from ascend_kernels.shape import ADD, shape_records
-from ascend_kernels.tile_order import SCHEDULE, TASK, partial_tiles, plan_schedule
+from ascend_kernels.tile_order import SCHEDULE, TASK, partial_tiles, plan_schedule, sliced_tiles
 from ascend_kernels.traffic import LAST, OPENING, PHASES, TRAFFIC, price_phases
 from hwmodel.compiled import Record, compiled, fields
 from hwmodel.instructions import CUBE, FIXPIPE, INSTRUCTION, MTE1, MTE2, VECTOR, B
 from hwmodel.jit import entry_point
 from hwmodel.memory import REGION, REGIONS, constants_of, reduce_cycles
-from hwmodel.timer import CORE, LOAD_WAIT, MULTIPLYING, OPERATION, PIPES
+from hwmodel.timer import CORE, LOAD_WAIT, MULTIPLYING, OPERATION, PIPES, launch_us
 
 PREDICTION = np.dtype(
     [
@@ -33,8 +33,8 @@ PREDICTION = np.dtype(
 )
 PIPE_COLUMNS = ("mac", "mte1", "mte2", "fixpipe")
 
-_PLAYED_CORES = 6
-_CONTENDER = 0.85  # a core whose estimate is below this share of the busiest's cannot be the last
+_PLAYED_CORES, _PLAYED_TASKS = 8, 160  # short runs are cheap, and their cores differ most
+_CONTENDER = 0.6  # a core whose estimate is below this share of the busiest's cannot be the last
 _ALL_CORES = -1
 _SCRATCH = np.dtype(
     [("operation", OPERATION), ("schedule", SCHEDULE), ("traffic", TRAFFIC), ("task", TASK), ("walk", WALK)]
@@ -111,13 +111,13 @@ def _predict(launch: Launch, memory: Memory, workloads: np.ndarray, task: Record
     chip, shape, c, schedule = launch.chip, launch.shape, launch.c, launch.schedule
     _describe_operation(shape, launch.operation)
     plan_schedule(shape, c, schedule)
-    count_work(shape, c, schedule, task, workloads)
+    count_work(shape, c, schedule, memory.buffers[0].span, task, workloads)
     price_phases(chip, shape, c, schedule, workloads, launch.traffic, memory.regions)
     busiest = _estimate_cores(launch, memory.regions, workloads)
 
     forget(memory, walk)
     finish = slices_done = 0.0
-    for turn in range(c.cores if launch.detail.exact else _PLAYED_CORES):
+    for turn in range(c.cores if launch.detail.exact else max(_PLAYED_CORES, _PLAYED_TASKS // schedule.steps)):
         if launch.detail.traced_core != _ALL_CORES:
             core = launch.detail.traced_core if turn == 0 else -1
         else:
@@ -133,8 +133,8 @@ def _predict(launch: Launch, memory: Memory, workloads: np.ndarray, task: Record
             _report_core(launch, workloads, core, walk, out)
 
     partial_bytes = SUM_BYTES * partial_tiles(c, schedule) * shape.m / schedule.m.tiles * shape.n / schedule.n.tiles
-    reduced = slices_done + reduce_cycles(chip, partial_bytes, c.cores) if partial_bytes else 0.0
-    out.launch_us, out.reduce_us = chip.launch_us, max(0.0, reduced - finish) / chip.clock_mhz
+    reduced = slices_done + reduce_cycles(chip, partial_bytes, sliced_tiles(c, schedule)) if partial_bytes else 0.0
+    out.launch_us, out.reduce_us = launch_us(chip, c.cores), max(0.0, reduced - finish) / chip.clock_mhz
     out.time_us = out.launch_us + finish / chip.clock_mhz + out.reduce_us
     out.hbm_bytes, out.l2_bytes = launch.traffic.hbm_bytes, launch.traffic.l2_bytes
 
