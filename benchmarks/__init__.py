@@ -1,0 +1,1 @@
+"""Speed and quality figures. Each module has `run()`, which gives rows of work, measured and target."""
