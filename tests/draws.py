@@ -4,7 +4,7 @@ import numpy as np
 
 from ascend_kernels.columns import Columns
 from ascend_kernels.config import FIELDS
-from ascend_kernels.memory_map import k_granule
+from ascend_kernels.memory_map import k_granule, row_granule
 from ascend_kernels.shape import shape_of
 
 
@@ -23,8 +23,12 @@ def legal_configs(rng, problem, kernel, count):
     def mostly(usual, other):
         return np.where(rng.random(count) < 0.5, usual, other)
 
+    def side(length, k_major):
+        step = row_granule(shape_of(problem), k_major)
+        return step * pick(1, -(-min(length, 384) // step))
+
     granule = k_granule(shape_of(problem))
-    base_m, base_n = 16 * pick(1, min(24, -(-problem.m // 16))), 16 * pick(1, min(24, -(-problem.n // 16)))
+    base_m, base_n = side(problem.m, not problem.trans_a), side(problem.n, problem.trans_b)
     base_k = granule * pick(1, 32768 * 8 // problem.format.bits // np.maximum(base_m, base_n) // granule)
     chunk = base_k * pick(1, 8)
     values = {

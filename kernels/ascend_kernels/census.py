@@ -12,12 +12,8 @@ COUNTED_STEPS = 128
 _STRETCH = 16  # consecutive steps in a sample, since edge tiles recur in short patterns
 _LAST_STEPS = 3
 
-WORKLOAD = np.dtype(
-    [
-        *fields(np.float64, "macs outputs loads last_loads estimate"),  # loads are elements; the last round's apart
-        ("signature", np.int64),  # equal for cores that run the same sizes in the same order
-    ]
-)
+# Loads are elements, with the last round's apart. Cores that run the same sizes in the same order have one signature.
+WORKLOAD = np.dtype(fields(np.float64, "macs outputs lengths loads last_loads estimate signature"))
 
 
 @compiled
@@ -43,8 +39,7 @@ def sampled_step(steps: int, limit: int, index: int) -> tuple[int, float]:
 def count_work(shape: Record, c: Record, schedule: Record, span: int, task: Record, workloads: np.ndarray) -> None:
     """Fills in each core's workload."""
     for core in range(c.cores):
-        macs = outputs = loads = last_loads = 0.0
-        signature = 0
+        macs = outputs = lengths = loads = last_loads = signature = 0.0
         start_core(task, core)
         for index in range(sample_size(schedule.steps, COUNTED_STEPS)):
             step, weight = sampled_step(schedule.steps, COUNTED_STEPS, index)
@@ -61,14 +56,10 @@ def count_work(shape: Record, c: Record, schedule: Record, span: int, task: Reco
                 last_loads += weight * rows * length
             else:
                 loads += weight * rows * length
-            if c.shuffle_k and length % span:  # where the short span falls differs from core to core
-                signature += first_span(c, task, ceil_div(length, span)) << 48
-            signature = (signature * 31 + (length << 26) + (task.rows << 13) + rows) & 0xFFFFFFFFFFFFFF
+            # Under shuffled K, where the short span falls differs from core to core.
+            shift = first_span(c, task, ceil_div(length, span)) if c.shuffle_k and length % span else 0
+            signature += np.sqrt(index + np.pi) * (task.rows + 1e4 * rows + np.e * length + 1e8 * shift)
+            lengths += weight * length
         work = workloads[core]
-        work.macs, work.outputs, work.loads, work.last_loads, work.signature = (
-            macs,
-            outputs,
-            loads,
-            last_loads,
-            signature,
-        )
+        work.macs, work.outputs, work.lengths = macs, outputs, lengths
+        work.loads, work.last_loads, work.signature = loads, last_loads, signature

@@ -6,6 +6,7 @@ Users see a config as a dict of readable values. Rules and compiled code see eac
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -159,9 +160,14 @@ def field_name(spelling: object) -> str:
         raise unknown("parameter", spelling, ("kernel", *FIELDS)) from None
 
 
+@lru_cache(4096)
+def _code(name: str, text: str) -> int:
+    return FIELDS[name].encode(text)
+
+
 def encode(config: Mapping[str, Any]) -> dict[str, int]:
     """The codes of those config fields that the mapping has."""
-    return {name: field.encode(config[name]) for name, field in FIELDS.items() if name in config}
+    return {name: _code(name, str(config[name])) for name in FIELDS if name in config}
 
 
 def decode(record: np.void) -> Config:
@@ -179,6 +185,6 @@ def decode_column(name: str, codes: Ints) -> np.ndarray:
 def to_records(*configs: Mapping[str, Any]) -> np.ndarray:
     """Complete configs as an array of CONFIG."""
     try:
-        return np.array([tuple(field.encode(c[name]) for name, field in FIELDS.items()) for c in configs], CONFIG)
+        return np.array([tuple(_code(name, str(c[name])) for name in FIELDS) for c in configs], CONFIG)
     except KeyError as missing:
         raise InputError(f"the config has no {missing.args[0]}") from None

@@ -14,7 +14,7 @@ from ascend_kernels.tile_order import WHOLE, find_task, start_core
 from ascend_kernels.traffic import phase_of
 from hwmodel.compiled import Record, compiled, fields
 from hwmodel.instructions import A_SLOTS, COLUMN_SLOTS, CUBE, FIXPIPE, L0_SLOTS, L0C_SLOTS, MTE1, MTE2, SLOTS
-from hwmodel.timer import TALLIES, finish_time, let_write_out_run, play, reset
+from hwmodel.timer import STEP_HISTORY, TALLIES, finish_time, let_write_out_run, play, reset
 
 WALKED_STEPS = 1024
 STATES, MOVES = 96, 192
@@ -151,6 +151,8 @@ def _stance(core: Record) -> tuple[float, float, float, float]:
     load_waits = copy_waits = 0.0
     for slot in range(A_SLOTS, L0_SLOTS):
         load_waits += max(0.0, core.free[slot] - core.pipe[MTE2])
+    for step in range(STEP_HISTORY):
+        load_waits += max(0.0, core.step_starts[step] - core.pipe[MTE2])
     for slot in range(L0_SLOTS, COLUMN_SLOTS):
         copy_waits += max(0.0, core.free[slot] - core.pipe[MTE1])
     return core.pipe[CUBE] - core.pipe[MTE2], core.pipe[CUBE] - core.pipe[MTE1], load_waits, copy_waits

@@ -33,8 +33,9 @@ PREDICTION = np.dtype(
 )
 PIPE_COLUMNS = ("mac", "mte1", "mte2", "fixpipe")
 
-_PLAYED_CORES, _PLAYED_TASKS = 8, 160  # short runs are cheap, and their cores differ most
+_PLAYED_CORES, _PLAYED_TASKS = 8, 1024  # short runs are cheap, and their cores differ most
 _CONTENDER = 0.6  # a core whose estimate is below this share of the busiest's cannot be the last
+_SAME_WORK = 0.97
 _ALL_CORES = -1
 _SCRATCH = np.dtype(
     [("operation", OPERATION), ("schedule", SCHEDULE), ("traffic", TRAFFIC), ("task", TASK), ("walk", WALK)]
@@ -160,6 +161,7 @@ def _estimate_cores(launch: Launch, regions: np.ndarray, workloads: np.ndarray) 
         loading += work.last_loads * max(last.cycles_per_byte, last.floor_per_byte)
         work.estimate = work.macs * launch.operation.cycles_per_mac + loading * element_bytes
         work.estimate += work.outputs * launch.shape.out_bits / (8 * launch.chip.store_rate)
+        work.estimate += work.lengths / launch.c.base_k * launch.chip.step_cycles
         busiest = max(busiest, work.estimate)
     return busiest
 
@@ -174,6 +176,8 @@ def _next_contender(c: Record, workloads: np.ndarray, least: float) -> int:
     for core in range(c.cores if chosen >= 0 else 0):
         if workloads[core].signature == workloads[chosen].signature:
             workloads[core].estimate = 0.0
+        elif workloads[core].estimate == least:  # the same work in another order must not crowd out other work
+            workloads[core].estimate *= _SAME_WORK
     return chosen
 
 
