@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import optuna
@@ -24,8 +24,15 @@ class Trial:
     number: int  # in the study
 
 
+class Trials(NamedTuple):
+    finished: dict[tuple[Any, ...], Trial]  # by their proposal's key
+    distinct: int  # configs tried, beside the defaults
+    study: optuna.Study
+    remarks: Sequence[str] = ()
+
+
 @contextmanager
-def _quiet_optuna() -> Iterator[None]:
+def quiet_optuna() -> Iterator[None]:
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:
@@ -47,16 +54,20 @@ class TrialLoop:
         )
         if isinstance(sampler, NumberSampler):
             sampler.tried = self.tried
-        with _quiet_optuna():
+        with quiet_optuna():
             self.study = optuna.create_study(sampler=sampler, storage=storage, direction="minimize")
 
-    def run(self, defaults: Sequence[Proposal], budget: int) -> None:
-        """Evaluates the defaults, and then `budget` distinct configs of the space."""
-        with _quiet_optuna():
+    def run(self, defaults: Sequence[Proposal], budget: int) -> int:
+        """Evaluates the defaults, and then `budget` distinct configs of the space. Gives how many those were."""
+        with quiet_optuna():
             self._evaluate([self._ask_for(proposal) for proposal in defaults], defaults)
             while (count := min(self._evaluator.batch, budget - len(self.tried))) > 0:
-                asked, numbers = zip(*(self._ask() for _ in range(count)), strict=True)
-                self._evaluate(asked, [Proposal(*self._space.describe(c)) for c in self._space.at(np.array(numbers))])
+                self._evaluate(*self._ask_batch(count))
+        return len(self.tried)
+
+    def _ask_batch(self, count: int) -> tuple[Sequence[optuna.Trial], list[Proposal]]:
+        asked, numbers = zip(*(self._ask() for _ in range(count)), strict=True)
+        return asked, [Proposal(*self._space.describe(each)) for each in self._space.at(np.array(numbers))]
 
     def _ask_for(self, proposal: Proposal) -> optuna.Trial:
         if self._axes is None:

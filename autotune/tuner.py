@@ -1,6 +1,7 @@
 """One search, from top to bottom: prune, screen, try, recommend, check."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from ascend_kernels.problem import PROBLEM_FIELDS, Problem, make_problem
 from ascend_kernels.spot_check import spot_check
 from ascend_kernels.targets import TARGETS, default_target, kernels_for
 from autotune.baseline import completed, users_baseline, vendor_defaults
-from autotune.evaluators import MEASURED, MODEL, Proposal, make_evaluator
+from autotune.evaluators import MEASURED, MODEL, MSPROF, Proposal, make_evaluator
 from autotune.guided import GuidedSampler
 from autotune.leaderboard import make_leaderboard, recommend
 from autotune.numbered import GridSampler
@@ -26,7 +27,7 @@ from autotune.samplers import GRID, GUIDED, choose_sampler
 from autotune.screening import screen
 from autotune.settings import make_settings
 from autotune.space import Space
-from autotune.trials import Trial, TrialLoop
+from autotune.trials import Trial, TrialLoop, Trials
 from hwmodel.errors import NoConfigError, unknown
 from hwmodel.values import one_of
 
@@ -54,15 +55,19 @@ class Search:
     def __init__(self, problem: Problem, options: SearchOptions):
         self.problem, self.options = problem, options
         self.target = one_of("target", options.target or default_target(problem), TARGETS)
-        self.evaluator = make_evaluator(options.evaluator, options.jobs)
+        self.evaluator = make_evaluator(options)
         self.settings = make_settings(
             problem,
             target=self.target,
             space=options.space,
             rules=options.rules,
             deterministic=options.deterministic,
-            takes_extras=self.evaluator.source != MODEL,
+            takes_extras=self.evaluator.source != MODEL and options.evaluator != MSPROF,
         )
+        self.kernels = kernels_for(problem, self.target)
+        if runnable := getattr(self.evaluator, "runnable", None):
+            self.kernels = runnable(problem, self.kernels)
+            self.settings = replace(self.settings, kernels=runnable(problem, self.settings.kernels))
         self.allow_nz = (
             options.allow_nz
             or self.settings.codes.get("layout") == [NZ]
@@ -78,7 +83,7 @@ class Search:
 
     @cached_property
     def vendor_tilings(self) -> list[Proposal]:
-        tilings = vendor_defaults(self.problem, kernels_for(self.problem, self.target))
+        tilings = vendor_defaults(self.problem, self.kernels)
         return [Proposal(kernel, config | self.settings.extras[0]) for kernel, config in tilings]
 
     @cached_property
@@ -91,9 +96,13 @@ class Search:
     def contenders(self) -> list[Proposal]:
         """The configs of which the fastest is the default."""
         if self.options.baseline:
-            kernels = kernels_for(self.problem, self.target)
-            return [users_baseline(self.problem, self.target, kernels, self.settings, self.options.baseline)]
+            return [users_baseline(self.problem, self.target, self.kernels, self.settings, self.options.baseline)]
         return [each for each in self._usable(self.vendor_tilings) if each.key not in self.excluded]
+
+    @cached_property
+    def defaults(self) -> list[Proposal]:
+        """What every search tries first."""
+        return list({each.key: each for each in (*self.contenders, *self.vendor_tilings)}.values())
 
     def _usable(self, proposals: Sequence[Proposal]) -> list[Proposal]:
         return [each for each in proposals if self.allow_nz or each.config["layout"] == "nd"]
@@ -109,25 +118,25 @@ class Search:
     @cached_property
     def screened(self) -> np.ndarray:
         """SCREENED records, fastest first."""
+        return self.screen(self.space)
+
+    def screen(self, space: Space) -> np.ndarray:
         policy, default_us = self.predicted_default
 
         def recommendable(kernel: Kernel, configs: np.ndarray, times: np.ndarray) -> np.ndarray:
             clears = 1 - times / default_us >= policy.margins(configs)
             return clears & policy.admits(kernel, configs) if clears.any() else clears
 
-        seeds = to_records(*(each.config for each in (*self.contenders, *self.vendor_tilings)))
-        return screen(self.space, recommendable, seeds, self.options.jobs)
+        return screen(space, recommendable, to_records(*(each.config for each in self.defaults)), self.options.jobs)
 
     def run(self) -> SearchResult:
-        sampler, budget = self._sampler_and_budget()
-        loop = TrialLoop(self.space, sampler, self.evaluator, self.options.storage)
-        loop.run(list({each.key: each for each in (*self.contenders, *self.vendor_tilings)}.values()), budget)
-        trials = sorted(loop.finished.values(), key=lambda trial: (trial.outcome.time_us or np.inf, trial.number))
-        contenders = {each.key for each in self.contenders}
-        default = next((each for each in trials if each.proposal.key in contenders and each.outcome.time_us), None)
         source = self.evaluator.source
-        reference = default.proposal if default else self.predicted_default[0].reference
-        policy = Policy(self.problem, reference, self.options.min_gain, self.allow_nz, source == MEASURED)
+        finished, distinct, study, remarks = self._predicted_trials() if source == MODEL else self._measured_trials()
+        trials = sorted(finished.values(), key=lambda trial: (trial.outcome.time_us or np.inf, trial.number))
+        default = self.default_among(finished)
+        policy = self.policy(default)
+        if default and not self.options.baseline and (note := default.proposal.kernel.baseline_note):
+            remarks = [*remarks, f"The baseline is {note}."]
         vendor = [each.key for each in self.vendor_tilings]
         board = make_leaderboard(trials, policy, source=source, vendor=vendor, excluded=self.excluded, default=default)
         winner = self._checked_winner(board, trials)
@@ -142,27 +151,48 @@ class Search:
             target=self.target,
             best=pick(trials[best]),
             recommended=pick(trials[winner]),
-            default=default and pick(default),
-            defaults=[pick(loop.finished[key]) for key in vendor if loop.finished[key].outcome.time_us],
+            default=pick(default) if default else None,
+            defaults=[pick(finished[key]) for key in vendor if finished[key].outcome.time_us],
             space={"total": self.space.total, "legal": self.space.legal, "rejected": self.space.rejected},
-            trials=len(loop.tried),
+            trials=distinct,
             verified=True,
             leaderboard=board,
-            study=loop.study,
-            notes=[f"The baseline is {note}."]
-            if default and not self.options.baseline and (note := default.proposal.kernel.baseline_note)
-            else [],
+            study=study,
+            notes=list(remarks),
         )
 
-    def _sampler_and_budget(self) -> tuple[BaseSampler, int]:
+    def _predicted_trials(self) -> Trials:
+        storage = self.options.storage
+        if storage is not None:
+            from autotune.measure.storage import open_storage
+
+            storage = open_storage(storage)
+        sampler, budget = self.sampler_and_budget(self.space, lambda: GuidedSampler(self.screened))
+        loop = TrialLoop(self.space, sampler, self.evaluator, storage)
+        return Trials(loop.finished, loop.run(self.defaults, budget), loop.study)
+
+    def _measured_trials(self) -> Trials:
+        from autotune.measure.session import measure
+
+        return measure(self)
+
+    def sampler_and_budget(self, space: Space, guided: Callable[[], BaseSampler]) -> tuple[BaseSampler, int]:
         sampler = choose_sampler(self.options.sampler, self.options.seed)
         usual = _MODEL_TRIALS[sampler] if isinstance(sampler, str) else _STOCK_TRIALS
         budget = min(
-            self.options.trials or (usual if self.evaluator.source == MODEL else _MEASURED_TRIALS), self.space.legal
+            self.options.trials or (usual if self.evaluator.source == MODEL else _MEASURED_TRIALS), space.legal
         )
         if isinstance(sampler, str):
-            sampler = GuidedSampler(self.screened) if sampler == GUIDED else GridSampler(self.space.legal, budget)
+            sampler = guided() if sampler == GUIDED else GridSampler(space.legal, budget)
         return sampler, budget
+
+    def default_among(self, finished: Mapping[Any, Trial]) -> Trial | None:
+        timed = [finished[each.key] for each in self.contenders if finished[each.key].outcome.time_us]
+        return min(timed, key=lambda trial: trial.outcome.time_us or 0.0, default=None)
+
+    def policy(self, default: Trial | None) -> Policy:
+        reference = default.proposal if default else self.predicted_default[0].reference
+        return Policy(self.problem, reference, self.options.min_gain, self.allow_nz, self.evaluator.source == MEASURED)
 
     def _checked_winner(self, board: pd.DataFrame, trials: Sequence[Trial]) -> int:
         """The row to recommend. One that fails its check gets that as its reason, and the next one is taken."""
@@ -175,6 +205,8 @@ class Search:
                 return row
             board.loc[row, "reason"] = f"failed verification: {failures[0]}"
         reasons = board["reason"][board["allowed"]]
+        if reasons.empty:
+            raise NoConfigError("unedited launchers run only the vendor's tilings, and the settings allow none of them")
         raise NoConfigError(f"all {len(reasons)} trials failed for {self.problem}; the first: {reasons.iloc[0]}")
 
 

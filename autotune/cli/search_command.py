@@ -1,3 +1,5 @@
+import signal
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,6 +20,14 @@ def command(
     trials: Annotated[int | None, Option(help="Distinct legal configs to try, beside the defaults.")] = None,
     jobs: Annotated[int, Option(help="Threads for the model; -1 for all cores.")] = 1,
     seed: Annotated[int, Option(help="The same seed gives the same leaderboard.")] = 0,
+    evaluator: Annotated[str, Option(help="model; or, to measure, msprof, command or MODULE:NAME.")] = "model",
+    launchers: Annotated[Path | None, Option(metavar="DIR", help="For msprof: the vendor's executables.")] = None,
+    command: Annotated[str | None, Option(help="For command: 'prog {m} {base_m} ...', which prints its us.")] = None,
+    build_command: Annotated[str | None, Option(help="Compiles a candidate into the folder {build}.")] = None,
+    repeats: Annotated[int | None, Option(help="Runs of each trial, of which the median counts. Default: 3.")] = None,
+    timeout: Annotated[float | None, Option(help="Seconds for one run or build. Default: 300.")] = None,
+    devices: Annotated[str | None, Option(metavar="0,1,...", help="Run one trial on each at a time.")] = None,
+    storage: Annotated[str | None, Option(help="A journal file or database URL. Default: a journal in --out.")] = None,
     min_gain: Annotated[str, Option(help="The gain that a config must show to replace the default.")] = "3%",
     allow_nz: Annotated[bool, Option("--allow-nz", help="Allow recommending weights repacked as NZ.")] = False,
     baseline: Annotated[list[str] | None, Option(metavar="NAME=V,...", help="Your own config to beat.")] = None,
@@ -43,12 +53,24 @@ def command(
         trials=trials,
         jobs=jobs,
         seed=seed,
+        evaluator=evaluator,
+        launchers=launchers,
+        command=command,
+        build_command=build_command,
+        repeats=repeats,
+        timeout=timeout,
+        devices=devices,
+        storage=storage,
         min_gain=min_gain,
         allow_nz=allow_nz,
         baseline=parse_baseline(baseline),
     )
     from autotune.tuner import Search
 
+    if evaluator != "model":  # unwind as for Ctrl-C, so that no program is left running on a device
+        for ending in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(ending) == signal.SIG_DFL:
+                signal.signal(ending, lambda number, _: sys.exit(128 + number))
     if out is None:
         result = Search(problem, options).run()
     else:
