@@ -11,6 +11,7 @@ _HOMES = {
     "NoConfigError": "hwmodel.errors",
     "Rule": "ascend_kernels.rule",
     "load_table": "autotune.table",
+    "explain": "autotune.explanation.explainer",
     "matmul": "autotune.arrays",
     "quantize_int8": "autotune.quantizers",
     "quantize_mx": "autotune.quantizers",

@@ -9,9 +9,10 @@ from optuna import Study
 from ascend_kernels.config import Config, to_records
 from ascend_kernels.predict import predict
 from ascend_kernels.problem import Problem
-from ascend_kernels.roofline import physical_limits
 from autotune import trust
+from autotune.display import describe_search, search_as_html
 from autotune.evaluators import MODEL
+from autotune.explanation.anatomy import highest_limit
 from autotune.trials import Trial
 from hwmodel.instructions import PIPE_NAMES
 
@@ -74,7 +75,7 @@ class SearchResult:
     @property
     def limit(self) -> tuple[str, float]:
         """Which physical limit is the higher, cube or hbm, and its microseconds."""
-        return max(((name, float(us)) for name, us in physical_limits(self.problem).items()), key=lambda each: each[1])
+        return highest_limit(self.problem)
 
     @property
     def bounding_pipe(self) -> str:
@@ -103,6 +104,7 @@ class SearchResult:
         }
 
     def __repr__(self) -> str:
-        from autotune.display import describe_search
-
         return describe_search(self)
+
+    def _repr_html_(self) -> str:
+        return search_as_html(self)

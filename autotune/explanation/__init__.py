@@ -1,0 +1,1 @@
+"""Why a config takes the time that it does. `autotune.explain` is in explainer.py."""

@@ -1,0 +1,84 @@
+"""One legal config taken apart: where its time goes, what it moves, and how full its buffers are."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ascend_kernels.census import sample_size, sampled_step
+from ascend_kernels.columns import Columns
+from ascend_kernels.config import Config, to_records
+from ascend_kernels.core_walk import WALKED_STEPS
+from ascend_kernels.memory_map import occupancy
+from ascend_kernels.predict import predict
+from ascend_kernels.problem import Problem
+from ascend_kernels.program import Program
+from ascend_kernels.roofline import physical_limits
+from hwmodel.instructions import PIPE_NAMES
+
+PART_LABELS = {
+    "useful": "multiplying at peak",
+    "launch": "launch",
+    "load_wait": "waiting for loads",
+    "write_out_wait": "waiting for the write-out",
+    "padding": "padding",
+    "uneven": "uneven last round",
+    "reduce": "adding K slices",
+}
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    """Every figure is predicted."""
+
+    time_us: float
+    pipes_us: dict[str, float]  # busy time, averaged over the launched cores
+    bounding_pipe: str
+    last_core: int
+    breakdown_us: dict[str, float]  # the cube of the last core to finish, by PART_LABELS; adds up to time_us
+    traffic_bytes: dict[str, int]
+    buffers: dict[str, dict[str, int]]  # bytes used and available
+
+
+def dissect(problem: Problem, config: Config) -> Anatomy:
+    prediction = predict(problem, to_records(config))[0]
+    core = int(prediction["last_core"])
+    return Anatomy(
+        time_us=float(prediction["time_us"]),
+        pipes_us={pipe: float(prediction[f"{pipe}_us"]) for pipe in PIPE_NAMES},
+        bounding_pipe=PIPE_NAMES[prediction["bounding_pipe"]],
+        last_core=core,
+        breakdown_us=_breakdown(problem, prediction, _share_of_work(problem, config, core)),
+        traffic_bytes={level: round(prediction[f"{level}_bytes"]) for level in ("hbm", "l2")},
+        buffers=buffer_use(problem, config),
+    )
+
+
+def highest_limit(problem: Problem) -> tuple[str, float]:
+    """Which physical limit is the higher, cube or hbm, and its microseconds."""
+    return max(((name, float(us)) for name, us in physical_limits(problem).items()), key=lambda each: each[1])
+
+
+def buffer_use(problem: Problem, config: Config) -> dict[str, dict[str, int]]:
+    filled = occupancy(problem, Columns.of(problem, to_records(config))).items()
+    return {name: {"used": used.item(), "available": room} for name, (used, room) in filled if used}
+
+
+def _share_of_work(problem: Problem, config: Config, core: int) -> float:
+    """Of the product's multiply-adds, unpadded. It counts the tasks that the timer plays, with the same weights."""
+    program = Program(problem, config)
+    count = sample_size(program.steps, WALKED_STEPS)
+    weights = dict(sampled_step(program.steps, WALKED_STEPS, index) for index in range(count))
+    tasks = program.tasks(np.array(list(weights)), np.array([core]))
+    macs = 1.0 * tasks["rows"] * tasks["cols"] * (tasks["k_end"] - tasks["k_start"])
+    return macs @ [weights[step] for step in tasks["step"]] / (problem.batch * problem.m * problem.k * problem.n)
+
+
+def _breakdown(problem: Problem, prediction: Any, share: float) -> dict[str, float]:
+    """The core multiplies an even share of the product, then what it has beyond that, then padding."""
+    multiplying = prediction["multiplying_us"]
+    even = physical_limits(problem)["cube"]
+    useful = min(even, multiplying)
+    unpadded = np.clip(even * problem.chip.cores * share, useful, multiplying)
+    parts = {"useful": useful, "uneven": unpadded - useful, "padding": multiplying - unpadded}
+    return {part: float(parts[part] if part in parts else prediction[f"{part}_us"]) for part in PART_LABELS}

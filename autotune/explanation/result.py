@@ -1,0 +1,113 @@
+"""What `explain` found: an Explanation of a legal config, or a Rejection."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar
+
+from ascend_kernels.problem import Problem
+from autotune import trust
+from autotune.display import as_html
+from autotune.evaluators import MODEL, Proposal
+from autotune.explanation.anatomy import Anatomy, dissect, highest_limit
+from autotune.explanation.differences import Difference
+
+GIVEN, RECOMMENDED = "given", "recommended"
+
+
+@dataclass(frozen=True)
+class Subject(Anatomy):
+    """A legal config with its anatomy."""
+
+    kernel: str
+    target: str
+    config: dict[str, Any]
+    hazards: list[str]
+    range_us: list[float]
+    uncalibrated: list[str]
+    source: str = MODEL
+
+    @classmethod
+    def of(cls, problem: Problem, proposal: Proposal) -> "Subject":
+        kernel, config = proposal
+        anatomy = dissect(problem, config)
+        return cls(
+            **vars(anatomy),
+            kernel=kernel.name,
+            target=kernel.target,
+            config=config,
+            hazards=kernel.met_hazards(problem, config),
+            range_us=[anatomy.time_us * factor for factor in trust.error_range(problem, config)],
+            uncalibrated=trust.uncalibrated(problem, config),
+        )
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    legal: ClassVar[bool] = True
+    problem: Problem
+    origin: str  # GIVEN, or RECOMMENDED by a search under the user's settings
+    subject: Subject
+    default: Subject | None
+    default_is_vendors: bool
+    differences: list[Difference]  # from the default to the subject, in order
+
+    @property
+    def gain(self) -> float | None:
+        return None if self.default is None else 1 - self.subject.time_us / self.default.time_us
+
+    def to_dict(self) -> dict[str, Any]:
+        kind, limit_us = highest_limit(self.problem)
+        return {
+            "problem": self.problem.to_dict(),
+            "legal": True,
+            "broken_rules": [],
+            "origin": self.origin,
+            **asdict(self.subject),
+            "limit": {"kind": kind, "time_us": limit_us, "share": limit_us / self.subject.time_us},
+            "default": self.default and asdict(self.default),
+            "gain": self.gain,
+            "differences": [asdict(each) for each in self.differences],
+        }
+
+    def __repr__(self) -> str:
+        from autotune.explanation.text import describe_explanation
+
+        return describe_explanation(self)
+
+    def _repr_html_(self) -> str:
+        return as_html(repr(self))
+
+
+@dataclass(frozen=True, repr=False)
+class Rejection:
+    legal: ClassVar[bool] = False
+    problem: Problem
+    proposal: Proposal
+    broken_rules: list[str]
+    nearest: Subject | None  # None where nothing is legal for the problem
+
+    @property
+    def changes(self) -> dict[str, list[Any]]:
+        """What it takes to get to the nearest legal config: each field's value before and after."""
+        if self.nearest is None:
+            return {}
+        before = {"kernel": self.proposal.kernel.name} | self.proposal.config
+        after = {"kernel": self.nearest.kernel} | self.nearest.config
+        return {name: [before[name], value] for name, value in after.items() if value != before[name]}
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "problem": self.problem.to_dict(),
+            "legal": False,
+            "broken_rules": self.broken_rules,
+            "kernel": self.proposal.kernel.name,
+            "config": self.proposal.config,
+            "nearest": self.nearest and asdict(self.nearest) | {"changes": self.changes},
+        }
+
+    def __repr__(self) -> str:
+        from autotune.explanation.text import describe_rejection
+
+        return describe_rejection(self)
+
+    def _repr_html_(self) -> str:
+        return as_html(repr(self))

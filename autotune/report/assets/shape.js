@@ -1,0 +1,181 @@
+"use strict";
+// What is drawn for one shape. A side is the default or the tuned config.
+
+const PIPES = ["MTE2", "MTE1", "mac", "FIXPIPE", "vector"];
+const SHADES = {
+  "load A": "#2563c9", "load B": "#7fb0f5", "copy A": "#7c4dbd", "copy B": "#c0a3e8",
+  mmad: "#12805c", "write-out": "#e07b1f", epilogue: "#c2417c",
+};
+const GREYS = ["#e3e6ea", "#c3c9d1", "#a3acb8", "#d6cfc6", "#b8aea1", "#8792a0"];
+
+function sideCard(side, shape) {
+  const measured = shape.source === "measured" ? shape.times[side.role === "default" ? 0 : 1] : null;
+  const likely = `(likely ${side.range_us.map(us).join(" to ")})`;
+  const times = measured
+    ? [html("span", { class: "time" }, `${us(measured)} µs `), tag("measured"), ` ${us(side.time_us)} µs `]
+    : [html("span", { class: "time" }, `${us(side.time_us)} µs `)];
+  const traffic = Object.entries(side.traffic_bytes).map(([level, bytes]) => `${level.toUpperCase()} ${(bytes / 1e6).toFixed(1)} MB`);
+  return html("div", { class: `side ${side.role}` },
+    html("div", {}, html("b", {}, side.role), `: ${side.kernel}`),
+    html("div", {}, ...times, tag("predicted"), " ", html("span", { class: "muted" }, likely)),
+    html("code", {}, side.settings),
+    html("div", { class: "muted" }, `${side.remarks.join(" ")} Traffic: ${traffic.join(", ")}.`));
+}
+
+function drawTimelines(sides) {
+  const end = Math.max(...sides.map((side) => side.time_us));
+  const pipes = PIPES.filter((pipe) => sides.some((side) => side.timeline.kinds.some((kind) => kind.pipe === pipe)));
+  const layout = { barmode: "overlay", bargap: 0.22, shapes: [], annotations: [], height: 80 + 150 * sides.length };
+  const traces = [], named = new Set();
+  sides.forEach(({ role, time_us, timeline }, place) => {
+    const y = place ? `y${place + 1}` : "y", top = 1 - place / sides.length;
+    layout[y.replace("y", "yaxis")] = {
+      domain: [top - 1 / sides.length + 0.02, top - 0.16 / sides.length], fixedrange: true,
+      type: "category", categoryarray: pipes, range: [pipes.length - 0.5, -0.5],
+    };
+    const title = `<b>${role}</b>, core ${timeline.core}: ${us(time_us)} µs`;
+    layout.annotations.push({ text: title, xref: "paper", x: 0, yref: `${y} domain`, y: 1, yanchor: "bottom", showarrow: false });
+    const stretch = (x0, x1, more) => ({ xref: "x", yref: `${y} domain`, x0, x1, y0: 0, y1: 1, ...more });
+    for (const [name, start, stop] of timeline.shaded) {
+      const label = { text: stop - start > 0.06 * end ? name : "", font: { size: 11, color: "#5f6b7a" } };
+      layout.shapes.push(stretch(start, stop, { type: "rect", fillcolor: "#e9ecf0", line: { width: 0 }, layer: "below", label }));
+    }
+    layout.shapes.push(stretch(time_us, time_us, { type: "line", line: { width: 1.5, dash: "dot" } }));
+    for (const { label, pipe, steps, lengths } of timeline.kinds) {
+      let start = 0;
+      const group = label in SHADES ? label : "scales, bias, fill";
+      traces.push({
+        type: "bar", orientation: "h", yaxis: y, name: group, legendgroup: group, showlegend: !named.has(group),
+        legendrank: PIPES.indexOf(pipe), marker: { color: SHADES[label] ?? "#e5b93c" },
+        base: steps.map((step) => (start += step) / 1000), x: lengths.map((ns) => ns / 1000), y: steps.map(() => pipe),
+        customdata: lengths, hovertemplate: `${label}: %{customdata} ns from %{base:.3f} µs<extra></extra>`,
+      });
+      named.add(group);
+    }
+  });
+  layout.xaxis = axis("predicted µs; drag to zoom", { range: [0, 1.01 * end], anchor: sides.length > 1 ? "y2" : "y" });
+  layout.legend = { orientation: "h", x: 1, xanchor: "right", y: 1, yanchor: "bottom" };
+  plot("timeline-plot", traces, layout);
+
+  // Each end is shown up to the first stretch that is left out, or for about 30 loads.
+  const { timeline, time_us } = sides.at(-1), gaps = timeline.shaded.filter(([name]) => name === "not shown");
+  const loads = Math.max(...timeline.kinds.filter((kind) => kind.pipe === "MTE2").map((kind) => kind.steps.length));
+  const busy = gaps.reduce((sum, [, start, stop]) => sum - (stop - start), time_us);
+  const span = Math.min(0.5, 30 / loads) * busy;
+  const firstEnd = Math.min(...sides.map((side) => side.time_us));
+  const views = [[0, 1.01 * end], [0, span], [firstEnd - span, end + 0.02 * span]];
+  [...byId("zoom").children].forEach((button, place) => {
+    button.onclick = () => Plotly.relayout("timeline-plot", { "xaxis.range": [...views[place]] });
+  });
+}
+
+function meter(role) {
+  return (share) => {
+    const bar = html("div", { style: `width: ${100 * Math.max(share, 0)}%` });
+    return html("div", { class: `meter ${role}` }, bar);
+  };
+}
+
+function breakdownTable(sides) {
+  const end = Math.max(...sides.map((side) => side.time_us));
+  const time = (each) => Math.max(each, 0).toFixed(2);
+  const columns = sides.flatMap(({ role }) => [numberColumn(`${role}, µs`, time), textColumn("", meter(role))]);
+  const row = (label, of) => [label, ...sides.flatMap((side) => [of(side), of(side) / end])];
+  const parts = Object.entries(DATA.parts).filter(([part]) => part !== "reduce" || sides.some((side) => side.breakdown_us.reduce));
+  const rows = parts.map(([part, label]) => row(label, (side) => side.breakdown_us[part]));
+  return table([textColumn(""), ...columns], [...rows, row("total", (side) => side.time_us)]);
+}
+
+function bufferTable(sides) {
+  const kibibytes = (bytes) => String(Math.round(bytes / 102.4) / 10);
+  const columns = sides.flatMap(({ role }) => [numberColumn(`${role}, KiB`, kibibytes), textColumn("", meter(role))]);
+  const rows = Object.entries(sides[0].buffers).map(([name, { available }]) => [
+    name.toUpperCase(), available, ...sides.flatMap(({ buffers }) => [buffers[name].used, buffers[name].used / available]),
+  ]);
+  return table([textColumn(""), numberColumn("size, KiB", kibibytes), ...columns], rows);
+}
+
+// K slices of a tile are drawn as bands within it.
+function tileMap({ role, tiles }) {
+  const [m, n, k] = tiles.size, width = byId("tile-maps").clientWidth / 2, height = 230;
+  const marks = tiles.tasks.flatMap(([core, round, row, col, rows, cols, from, to]) => {
+    const [x, y, w, h] = [col / n, (row + (rows * from) / k) / m, cols / n, (rows * (to - from)) / k / m];
+    const title = svg("title", {}, `core ${core}, round ${round + 1}: ${rows} x ${cols} at row ${row}, column ${col}; k ${from} to ${to}`);
+    const fill = `hsl(${(core * 137.5) % 360} 55% ${round === tiles.rounds - 1 && round ? 60 : 80}%)`;
+    const outline = { stroke: "#fff", "stroke-width": Math.min(w * width, h * height) > 3 ? 0.7 : 0 };
+    const box = svg("rect", { x: `${100 * x}%`, y: `${100 * y}%`, width: `${100 * w}%`, height: `${100 * h}%`, fill, ...outline }, title);
+    if (w * width < 13 || h * height < 11) return [box];
+    const centre = { x: `${100 * (x + w / 2)}%`, y: `${100 * (y + h / 2)}%`, "text-anchor": "middle", "dominant-baseline": "central" };
+    return [box, svg("text", { ...centre, "font-size": 10, "pointer-events": "none" }, core)];
+  });
+  const rounds = tiles.rounds > 1 ? `${tiles.rounds} rounds, the last darker` : "one round";
+  const cut = tiles.shown < tiles.rounds ? `; the first and last ${tiles.shown / 2} are drawn` : "";
+  const caption = html("p", { class: "muted" }, `${role}: ${tiles.cores} cores, ${rounds}${cut}. M runs down, N across.`);
+  return html("div", {}, svg("svg", { class: "tiles" }, ...marks), caption);
+}
+
+function drawHeatMap({ base_m, base_n, cells, rules }, sides) {
+  const cellsWhere = (value) => cells.map((row) => row.map(value));
+  const best = Math.min(...cells.flat().filter((cell) => cell > 0));
+  const grid = { type: "heatmap", x: base_n, y: base_m, hoverongaps: false, xgap: 1, ygap: 1 };
+  const traces = [{
+    ...grid, z: cellsWhere((cell) => (cell > 0 ? cell : null)), zmin: best, zmax: 1.6 * best,
+    colorscale: "Viridis", reversescale: true, colorbar: { title: { text: "µs" }, thickness: 12, outlinewidth: 0 },
+    hovertemplate: "base_m %{y}, base_n %{x}: %{z} µs, predicted<extra></extra>",
+  }];
+  rules.forEach((rule, place) => {
+    const color = GREYS[place % GREYS.length];
+    traces.push({
+      ...grid, z: cellsWhere((cell) => (cell === -1 - place ? 1 : null)), name: rule, showscale: false, showlegend: true,
+      colorscale: [[0, color], [1, color]], hovertemplate: `base_m %{y}, base_n %{x}: breaks ${rule}<extra></extra>`,
+    });
+  });
+  for (const { role, config } of sides) {
+    const marker = { symbol: role === "default" ? "square-open" : "star", size: 13, color: "#d6293e", line: { width: role === "default" ? 2 : 0 } };
+    traces.push({ name: role, x: [config.base_n], y: [config.base_m], mode: "markers", marker, hoverinfo: "skip" });
+  }
+  const side = (title, values) => axis(title, { showgrid: false, dtick: values.at(-1) > 256 ? 64 : 32, range: [values[0] / 2, values.at(-1) + values[0] / 2] });
+  plot("heat-plot", traces, { xaxis: side("base_n", base_n), yaxis: side("base_m", base_m) });
+}
+
+function drawProgress({ source, times, detail: { progress } }) {
+  const [x, y, best] = [0, 1, 2].map((place) => progress.map((trial) => trial[place]));
+  const traces = [
+    { name: "trial", x, y, mode: "markers", marker: markers(COLORS.tuned, x.map(() => source === "measured"), 6) },
+    { name: "best so far", x, y: best, mode: "lines", line: { shape: "hv", color: COLORS.gains } },
+  ];
+  if (times[0]) traces.push({ name: "default", x: [x[0], x.at(-1)], y: [times[0], times[0]], mode: "lines", line: { dash: "dot", color: COLORS.default } });
+  const type = Math.max(...y) > 3 * Math.min(...y) ? "log" : "linear";
+  plot("progress-plot", traces, { xaxis: axis("trial"), yaxis: axis(`${source} µs`, { type }) });
+}
+
+function leaderboard(rows) {
+  const columns = [
+    textColumn("Kernel"), textColumn("Role"), textColumn("Times", tag), numberColumn("Gain", percent), numberColumn("Margin", percent),
+    ...["Time, µs", "mac", "MTE1", "MTE2", "FIXPIPE"].map((head) => numberColumn(head, us)),
+    textColumn("Config", (text) => html("code", {}, text)), textColumn("Remarks"),
+  ];
+  const node = table(columns, rows);
+  rows.forEach(([, role], place) => node.tBodies[0].rows[place].classList.toggle("marked", role.includes("recommended")));
+  return sortable(node);
+}
+
+function drawShape(shape) {
+  const { sides, heat, differences, notes, board, board_size } = shape.detail;
+  byId("shape-notes").replaceChildren(...notes.map((note) => html("p", { class: "warning" }, note)));
+  byId("pictures").hidden = byId("heat").hidden = !sides;
+  if (sides) {
+    byId("sides").replaceChildren(...sides.map((side) => sideCard(side, shape)));
+    drawTimelines(sides);
+    byId("breakdown").replaceChildren(breakdownTable(sides));
+    byId("buffers").replaceChildren(bufferTable(sides));
+    byId("changes").hidden = !differences.length;
+    const columns = [textColumn("Change"), numberColumn("µs", (time) => time.toFixed(2)), numberColumn("Gain", percent)];
+    byId("differences").replaceChildren(table(columns, differences));
+    byId("tile-maps").replaceChildren(...sides.map(tileMap));
+    drawHeatMap(heat, sides);
+  }
+  drawProgress(shape);
+  byId("board-size").textContent = `${board.length} of ${board_size} trials; click a heading to sort`;
+  byId("board").replaceChildren(leaderboard(board));
+}

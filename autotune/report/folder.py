@@ -1,0 +1,97 @@
+"""Reads what a sweep left in its folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ascend_kernels.config import FIELDS, Config
+from ascend_kernels.problem import PROBLEM_FIELDS, Problem, make_problem
+from autotune.candidates import SPELLINGS
+from autotune.csv_files import numbers, read_csv
+from autotune.table import Group, Table, load_table
+from hwmodel.errors import InputError
+from hwmodel.values import squash
+
+Row = dict[str, Any]
+
+_LONGEST_TEXT = 300
+_NUMBERS = (
+    *("time_us", "default_us", "best_us", "tuned_us", "gain", "margin", "trial", "tokens"),
+    *("time_mac_us", "time_mte1_us", "time_mte2_us", "time_fixpipe_us"),
+)
+_SPELLINGS = {key: name for key, name in SPELLINGS.items() if name != "name"} | {squash(n): n for n in _NUMBERS}
+_IDENTITY = (*(name for name in PROBLEM_FIELDS if name != "m"), "target")
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One group of the table: a problem at every m, under all of its names."""
+
+    group: Group
+    searched: list[Row]  # its rows of summary.csv, one for each m, rising
+    problem: Problem | None  # None if its chip file is gone
+
+    @property
+    def name(self) -> str:
+        return clipped(", ".join(self.group.names))
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+    table: Table
+    layers: list[Layer]
+    forward_pass: list[Row]
+
+    def leaderboard(self, searched: Row) -> list[Row]:
+        path = self.path / "leaderboards" / Path(searched["leaderboard"]).name
+        return _rows(path, ("kernel", *FIELDS, "time_us", "source")) if path.is_file() else []
+
+
+def read_folder(path: Path) -> Folder:
+    if not (path / "table.json").is_file():
+        raise InputError(f"{path}: no table.json; give it a folder that sweep or search --out wrote")
+    table = load_table(path)
+    searched: dict[tuple[str, ...], dict[int, Row]] = {}
+    for row in _rows(path / "summary.csv", (*_IDENTITY, "m", "time_us", "source"), "m"):
+        if row["time_us"] is not None and row["m"] is not None:
+            searched.setdefault(_identity(row), {})[int(row["m"])] = row | {"m": int(row["m"])}
+    layers = []
+    for group in table.groups:
+        rows = searched.get(_identity(group.problem | {"target": group.target}), {})
+        if group.entries:
+            layers.append(Layer(group, [rows[m] for m in sorted(rows)], _problem(group)))
+    passes = path / "forward_pass.csv"
+    return Folder(path, table, layers, _rows(passes, ("dtype", "chip", "source")) if passes.is_file() else [])
+
+
+def _rows(path: Path, required: tuple[str, ...], *more_numbers: str) -> list[Row]:
+    """Cells are text, but for the columns of numbers, in which an empty one is None."""
+    frame = read_csv(path, spellings=_SPELLINGS, required=required)
+    columns = {name: cells.tolist() for name, cells in frame.items()}
+    for name in (*_NUMBERS, *more_numbers):
+        values = numbers(frame, name, path).tolist() if name in frame else [None] * len(frame)
+        columns[name] = [None if pd.isna(value) else value for value in values]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _identity(row: Row) -> tuple[str, ...]:
+    return tuple(str(row.get(name)).lower() for name in _IDENTITY)
+
+
+def _problem(group: Group) -> Problem | None:
+    try:
+        return make_problem(m=1, **group.problem)
+    except InputError:
+        return None
+
+
+def config_of(row: Row) -> Config:
+    return {name: field.decode(field.encode(row.get(name))) for name, field in FIELDS.items()}
+
+
+def clipped(text: object) -> str:
+    """Users' text is of any length, and the page is not."""
+    return str(text) if len(str(text)) <= _LONGEST_TEXT else f"{str(text)[:_LONGEST_TEXT]}..."

@@ -1,0 +1,124 @@
+"""One searched shape in detail: its leaderboard, the sampler's progress, and default and tuned side by side."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import accumulate
+from typing import Any
+
+from ascend_kernels.predict import PIPE_COLUMNS
+from ascend_kernels.problem import Problem
+from ascend_kernels.targets import find_kernel
+from autotune.display import describe_changes, describe_config, describe_limit, source_label, warnings
+from autotune.evaluators import MODEL, Proposal
+from autotune.explanation.differences import differences
+from autotune.explanation.result import Subject
+from autotune.report.folder import Folder, Layer, Row, clipped, config_of
+from autotune.report.layers import thinned
+from autotune.report.pictures import heat_map, tile_map, timeline_picture
+from hwmodel.errors import InputError
+
+# For all shapes together, and at most for one.
+_INSTRUCTIONS = (120_000, 5000)
+_TASKS = (24_000, 2048)
+_BOARD_ROWS = (2400, 500)
+_TRIALS = (12_000, 2000)
+_SAME_MODEL = 1e-3
+
+
+def describe_shape(folder: Folder, layer: Layer, searched: Row, shapes: int) -> dict[str, Any]:
+    """`shapes` of them share the page."""
+    instructions, tasks, board_rows, trials = (
+        min(most, total // shapes) for total, most in (_INSTRUCTIONS, _TASKS, _BOARD_ROWS, _TRIALS)
+    )
+    board = folder.leaderboard(searched)
+    shown = [row for place, row in enumerate(board) if place < board_rows or _roles(row)]
+    detail = {
+        "board": [_board_row(row) for row in shown],
+        "board_size": len(board),
+        "progress": _progress(board, trials),
+        "notes": [] if board else ["Its leaderboard is no longer in the folder."],
+    }
+    default = next((row for row in board if _is(row, "default")), None)
+    rows = ({"default": default} if default else {}) | {"tuned": searched}
+    problem = layer.problem and layer.problem.with_sizes(m=searched["m"])
+    if problem is None:
+        detail["notes"].append("Its chip file can no longer be read, so the model draws no pictures.")
+    elif (proposals := _proposals(problem, layer.group.target, rows)) is None:
+        detail["notes"].append(
+            "Its configs are not legal on the chip as it is now described, so there are no pictures."
+        )
+    else:
+        detail |= _pictures(problem, proposals, instructions // 2, tasks // 2)
+        now_us = detail["sides"][-1]["time_us"]
+        if searched["source"] == MODEL and abs(now_us / searched["time_us"] - 1) > _SAME_MODEL:
+            detail["notes"].append(
+                "The model or the chip file has changed since the sweep; pictures follow the new one."
+            )
+    return detail
+
+
+def _is(row: Row, flag: str) -> bool:
+    return row.get(flag, "").lower() == "true"
+
+
+def _roles(row: Row) -> list[str]:
+    return [flag.removesuffix("_tiling") for flag in ("recommended", "default", "vendor_tiling") if _is(row, flag)]
+
+
+def _board_row(row: Row) -> list[Any]:
+    times = (row["time_us"], *(row[f"time_{pipe}_us"] for pipe in PIPE_COLUMNS))
+    remarks = (row.get("reason"), row.get("hazards"), "outside the settings" * (row.get("allowed") == "False"))
+    return [
+        clipped(row["kernel"]),
+        ", ".join(_roles(row)),
+        source_label(row["source"]),
+        *(share and round(share, 4) for share in (row["gain"], row["margin"])),
+        *(time and round(time, 3) for time in times),
+        describe_config(config_of(row)),
+        clipped("; ".join(filter(None, remarks))),
+    ]
+
+
+def _progress(board: Sequence[Row], most: int) -> list[tuple[float, float, float]]:
+    """Each trial's number and time, and the best time so far."""
+    trials = sorted(
+        (row["trial"], round(row["time_us"], 3)) for row in board if row["time_us"] and row["trial"] is not None
+    )
+    bests = accumulate((time for _, time in trials), min)
+    return thinned([(*trial, best) for trial, best in zip(trials, bests, strict=True)], most)
+
+
+def _proposals(problem: Problem, target: str, rows: dict[str, Row]) -> dict[str, Proposal] | None:
+    """None unless all are legal: the timer takes no others, and a chip file may have been edited."""
+    try:
+        found = {
+            role: Proposal(find_kernel(problem, row["kernel"], target), config_of(row)) for role, row in rows.items()
+        }
+    except InputError:
+        return None
+    return None if any(kernel.broken_rules(problem, config) for kernel, config in found.values()) else found
+
+
+def _pictures(problem: Problem, proposals: dict[str, Proposal], instructions: int, tasks: int) -> dict[str, Any]:
+    tuned, default = proposals["tuned"], proposals.get("default")
+    steps = differences(problem, default, tuned) if default else []
+    if default and not steps:
+        proposals = {"default, which stays": tuned}
+    sides = []
+    for role, proposal in proposals.items():
+        subject = Subject.of(problem, proposal)
+        sides.append(
+            asdict(subject)
+            | {
+                "role": role,
+                "settings": describe_config(proposal.config),
+                "remarks": [describe_limit(problem, subject.time_us, subject.bounding_pipe), *warnings(subject)],
+                "timeline": timeline_picture(problem, proposal.config, subject.last_core, instructions),
+                "tiles": tile_map(problem, proposal.config, tasks),
+            }
+        )
+    return {
+        "sides": sides,
+        "differences": [[describe_changes(each.changes), each.gain_us, each.gain] for each in steps],
+        "heat": heat_map(problem, tuned, [each.config for each in proposals.values()]),
+    }
