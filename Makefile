@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint calibrate
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -19,3 +19,6 @@ lint: .venv/installed
 
 test: lint
 	$(BIN)/pytest -q -n 2
+
+calibrate: .venv/installed
+	$(BIN)/python tools/calibrate_shipped.py

@@ -60,7 +60,7 @@ def waste_cycles(region: Record, row_bytes: int) -> float:
 @compiled
 def miss_rate(chip: Record, distance: float) -> float:
     """The share of data that has left L2 after `distance` other bytes went through it."""
-    pressure = (distance / (chip.l2_share * chip.l2_bytes)) ** 3
+    pressure = (distance / (chip.l2_share * chip.l2_bytes)) ** 5
     return pressure / (1.0 + pressure)
 
 
@@ -74,27 +74,30 @@ def _crowding(chip: Record, region: Record, row_bytes: int) -> float:
 
 
 @compiled
-def price_reads(chip: Record, region: Record, row_bytes: int, missed: float, in_step: float) -> float:
+def price_reads(chip: Record, region: Record, row_bytes: int, missed: float, sharers: float, staggered: int) -> float:
     """Sets the region's prices for one core alone, and gives that of a byte in rows of this length.
 
-    Of the `in_step` cores that read the same data at the same time, one takes each miss and the others wait for it.
+    Of `sharers` cores that read the same data, one takes each miss and the others wait for it. Staggering spares
+    one of them: neighbours start only a span apart, and soon catch up with a core that misses.
     """
-    slow = missed * (1.0 / in_step + chip.shared_miss_wait * (1.0 - 1.0 / in_step))
-    odd = not region.blocked and region.pitch % BLOCK_BYTES
-    pitch_factor = chip.odd_pitch_load if odd else _crowding(chip, region, row_bytes)
-    misses, hits = pitch_factor * slow / chip.miss_rate, pitch_factor * (1.0 - slow) / chip.hit_rate
+    waiting = max(0.0, sharers - 1.0 - staggered)
+    slow = missed * (1.0 + chip.shared_miss_wait * waiting) / sharers
+    crowding = _crowding(chip, region, row_bytes)
+    misses, hits = crowding * slow / chip.miss_rate, crowding * (1.0 - slow) / chip.hit_rate
+    odd_pitch = not region.blocked and region.pitch % BLOCK_BYTES
+    region.cycles_per_byte = max(misses + hits, 1.0 / chip.odd_pitch_rate if odd_pitch else 0.0)
     # The next chunk along K uses the rest of a missed line. Across K, the rest belongs to other tiles.
-    miss_row_cost = chip.miss_k_row_cost if region.k_major else chip.miss_row_cost
-    region.cycles_per_byte = misses + hits
-    region.cycles_per_line_waste = misses * miss_row_cost + hits * chip.hit_row_cost
+    miss_row_cost = chip.miss_row_cost if region.k_major else chip.row_cost
+    region.cycles_per_line_waste = hits * chip.row_cost + misses * miss_row_cost
     region.cycles_per_sector_waste = max(0.0, 1.0 / chip.hit_rate - region.cycles_per_line_waste)
     return region.cycles_per_byte + waste_cycles(region, row_bytes) / row_bytes
 
 
 @compiled
 def hbm_load(chip: Record, region: Record, row_bytes: int) -> float:
-    """How many bytes of HBM's bandwidth a missed byte takes."""
-    return 1.0 + chip.hbm_row_cost * row_waste(region, row_bytes)
+    """How many bytes of HBM's bandwidth a missed byte takes. Half lines cost little, and quarters much."""
+    waste = row_waste(region, row_bytes)
+    return 1.0 + waste * min(1.0, chip.hbm_row_cost * waste)
 
 
 @compiled
@@ -104,9 +107,9 @@ def l2_load(chip: Record, region: Record, row_bytes: int) -> float:
 
 
 @compiled
-def same_address_cycles_per_byte(chip: Record, region: Record, row_bytes: int, in_step: float) -> float:
+def same_address_cycles_per_byte(chip: Record, region: Record, row_bytes: int, sharers: float) -> float:
     """Requests for one line are served one after another, which limits how fast its readers move on."""
-    return chip.same_address_cycles * in_step * (1.0 + row_waste(region, row_bytes)) / LINE_BYTES
+    return chip.same_address_cycles * sharers * (1.0 + row_waste(region, row_bytes)) / LINE_BYTES
 
 
 @compiled

@@ -18,29 +18,28 @@ constants:
   ub_bytes: {value: 253952, unit: B, source: platform}
   bias_table_bytes: {value: 4096, unit: B, source: platform}
   fixpipe_buffer_bytes: {value: 4096, unit: B, source: platform}
-  launch_us: {value: 3, unit: us, source: fit}
+  launch_us: {value: 3.13, unit: us, source: fit}
   core_launch_us: {value: 0, unit: us per core, source: assumed}
-  flag_cycles: {value: 58, unit: cycles, source: fit}
+  flag_cycles: {value: 61.4, unit: cycles, source: fit}
   step_cycles: {value: 100, unit: cycles, source: assumed}
   tile_cycles: {value: 300, unit: cycles, source: assumed}
   queue_steps: {value: 8, unit: K steps, source: assumed}
-  hbm_share: {value: 0.99, unit: of hbm_tb_s, source: fit}
-  l2_rate: {value: 2800, unit: B/cycle, source: fit}
-  l2_share: {value: 0.75, unit: of l2_bytes, source: fit}
+  hbm_share: {value: 0.978, unit: of hbm_tb_s, source: fit}
+  l2_rate: {value: 2870, unit: B/cycle, source: fit}
+  l2_share: {value: 0.728, unit: of l2_bytes, source: fit}
   l2_write_cost: {value: 0.5, unit: of a read, source: assumed}
-  hit_rate: {value: 104, unit: B/cycle, source: fit}
-  miss_rate: {value: 96, unit: B/cycle, source: fit}
+  hit_rate: {value: 118, unit: B/cycle, source: fit}
+  miss_rate: {value: 95.9, unit: B/cycle, source: fit}
   shared_miss_wait: {value: 0.75, unit: of a miss, source: assumed}
   same_address_cycles: {value: 0.29, unit: cycles, source: copy}
-  load_cycles: {value: 65, unit: cycles, source: fit}
-  load_latency: {value: 330, unit: cycles, source: fit}
-  hit_row_cost: {value: 0.07, unit: per wasted byte, source: fit}
+  load_cycles: {value: 74.3, unit: cycles, source: fit}
+  load_latency: {value: 316, unit: cycles, source: fit}
+  row_cost: {value: 0.086, unit: per wasted byte, source: fit}
   miss_row_cost: {value: 0.1, unit: per wasted byte, source: assumed}
-  miss_k_row_cost: {value: 0.1, unit: per wasted byte, source: assumed}
-  l2_row_cost: {value: 0.14, unit: per wasted byte, source: fit}
-  hbm_row_cost: {value: 0.1, unit: per wasted byte, source: copy}
-  odd_pitch_load: {value: 1.08, unit: factor, source: copy}
-  odd_pitch_store: {value: 2.4, unit: factor, source: fit}
+  l2_row_cost: {value: 0.101, unit: per wasted byte, source: fit}
+  hbm_row_cost: {value: 0.032, unit: per waste squared, source: copy}
+  odd_pitch_rate: {value: 128, unit: B/cycle, source: assumed}
+  odd_pitch_store: {value: 2.82, unit: factor, source: fit}
   even_pitch_cost: {value: 0.0, unit: at 64 KiB, source: assumed}
   l0a_rate: {value: 256, unit: B/cycle, source: cube-perf}
   l0b_rate: {value: 256, unit: B/cycle, source: cube-perf}
@@ -49,7 +48,7 @@ constants:
   copy_cycles: {value: 14, unit: cycles, source: profiled}
   bank_conflict: {value: 1.22, unit: factor, source: profiled}
   mmad_latency: {value: 95, unit: cycles, source: profiled}
-  store_rate: {value: 77, unit: B/cycle, source: fit}
+  store_rate: {value: 91.7, unit: B/cycle, source: fit}
   store_l2_rate: {value: 86, unit: B/cycle/core, source: assumed}
   store_cycles: {value: 26, unit: cycles, source: cube-perf}
   reduce_us: {value: 4.0, unit: us, source: assumed}

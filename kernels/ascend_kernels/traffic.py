@@ -277,19 +277,20 @@ def _price(chip: Record, c: Record, traffic: Record, stored: float, readers: flo
         if side.bypasses_l2:
             side.missed = side.distinct = side.reads
         region, scales, size = regions[operand], regions[SCALE_A + operand], side.reads * side.panel_bytes
-        in_step = 1.0 if c.shuffle_k else max(1.0, side.reads / side.distinct)
-        missed = side.missed / (max(side.reads, side.distinct) if c.shuffle_k else side.distinct)
-        side.alone = price_reads(chip, region, side.row_bytes, missed, in_step)
-        price_reads(chip, scales, side.row_bytes, missed, in_step)
+        missed, sharers = side.missed / side.distinct, max(1.0, side.reads / side.distinct)
+        side.alone = price_reads(chip, region, side.row_bytes, missed, sharers, c.shuffle_k)
+        price_reads(chip, scales, side.row_bytes, missed, sharers, c.shuffle_k)
         scales.cycles_per_sector_waste = 0.0  # measured: rows of 16 bytes of scales cost far less than a sector
         alone += size * side.alone
-        same_address = max(same_address, size * same_address_cycles_per_byte(chip, region, side.row_bytes, in_step))
+        if c.buffer_depth > 1 and not c.shuffle_k:  # with one buffer, a line's queue drains while its readers multiply
+            queueing = size * same_address_cycles_per_byte(chip, region, side.row_bytes, sharers)
+            same_address = max(same_address, queueing)
         hbm_bytes += side.missed * side.panel_bytes * hbm_load(chip, region, side.row_bytes)
         l2_bytes += size * l2_load(chip, region, side.row_bytes)
         traffic.hbm_bytes += side.missed * side.panel_bytes
         traffic.l2_bytes += size
 
-    stretch = contended(alone, max(shared_cycles(chip, hbm_bytes, l2_bytes) * readers, same_address)) / alone
+    stretch = max(contended(alone, shared_cycles(chip, hbm_bytes, l2_bytes) * readers), same_address) / alone
     for side, operand in ((traffic.a, A), (traffic.b, B)):
         regions[operand].floor_per_byte = regions[SCALE_A + operand].floor_per_byte = stretch * side.alone
     regions[BIAS].cycles_per_byte = regions[CHANNEL_SCALE].cycles_per_byte = 1.0 / chip.hit_rate

@@ -1,0 +1,32 @@
+# The constants that calibration fits: where each starts, how far it may be expected to move, and its hard bounds.
+# Units and the keys of sources are in hwmodel/chips/, meanings in docs/model.md.
+"950":
+  launch_us: {value: 3, spread: 1.5, bounds: [0.5, 20], basis: "judgement: at least the 0.75 us by which a task outlasts its cores"}
+  flag_cycles: {value: 30, spread: 30, bounds: [0, 200], basis: "judgement: the fixed cost of one instruction (cube-perf)"}
+  hbm_share: {value: 0.99, spread: 0.02, bounds: [0.5, 1], basis: "copy: 1.61 to 1.65 of 1.64 TB/s"}
+  l2_rate: {value: 2900, spread: 300, bounds: [1500, 3300], basis: "copy: 4.5 TB/s measured, 5.2 stated"}
+  l2_share: {value: 0.75, spread: 0.1, bounds: [0.4, 1], basis: "copy: 75 MB stays in L2, 302 MB does not"}
+  hit_rate: {value: 120, spread: 25, bounds: [60, 200], basis: "mskpp: 121 B/cycle for one core"}
+  miss_rate: {value: 90, spread: 25, bounds: [20, 130], basis: "judgement: over the 66 B/cycle that each core of a 950DT draws from HBM"}
+  load_cycles: {value: 60, spread: 60, bounds: [0, 400], basis: "judgement: below mskpp's 110 cycles for a lone copy"}
+  load_latency: {value: 300, spread: 150, bounds: [0, 900], basis: "judgement: a round trip to L2"}
+  row_cost: {value: 0.1, spread: 0.05, bounds: [0, 1], basis: "copy: rows of 128 B take 29% longer"}
+  l2_row_cost: {value: 0.1, spread: 0.1, bounds: [0, 1], basis: "as row_cost"}
+  odd_pitch_store: {value: 2, spread: 1, bounds: [1, 6], basis: "judgement: a partly written block is read first"}
+  store_rate: {value: 93, spread: 20, bounds: [40, 128], basis: "mskpp: 93 B/cycle for one core"}
+910b:
+  launch_us: {value: 3, spread: 2, bounds: [0.5, 20], basis: "as on the 950"}
+  core_launch_us: {value: 0.1, spread: 0.1, bounds: [0, 0.5], basis: "judgement: blocks start one after another"}
+  hbm_share: {value: 0.93, spread: 0.05, bounds: [0.5, 1], basis: "copy: 1.49 of 1.6 TB/s"}
+  l2_rate: {value: 2400, spread: 400, bounds: [1000, 3300], basis: "platform: 110 B/cycle for 20 to 24 cores"}
+  l2_share: {value: 0.9, spread: 0.1, bounds: [0.4, 1], basis: "copy: re-reading behaves like LRU"}
+  hit_rate: {value: 160, spread: 20, bounds: [80, 200], basis: "mskpp: 150 to 163 B/cycle for one core"}
+  miss_rate: {value: 36, spread: 8, bounds: [20, 100], basis: "mskpp: the hit rate over 4.5"}
+  shared_miss_wait: {value: 0.75, spread: 0.25, bounds: [0, 1], basis: "judgement: 1 in lockstep, less as cores drift"}
+  row_cost: {value: 0.75, spread: 0.25, bounds: [0, 1], basis: "judgement: 1 if every request took the same time"}
+  miss_row_cost: {value: 0.12, spread: 0.04, bounds: [0, 1], basis: "copy: streaming rows of 128 B reaches 1.07 TB/s"}
+  l2_row_cost: {value: 0.25, spread: 0.25, bounds: [0, 1], basis: "judgement: between hbm_row_cost and row_cost"}
+  even_pitch_cost: {value: 1, spread: 1, bounds: [0, 5], basis: "judgement: half the rate at worst"}
+  odd_pitch_store: {value: 2, spread: 1, bounds: [1, 6], basis: "as on the 950"}
+  reduce_us: {value: 8, spread: 2, bounds: [1, 20], basis: "judgement: a barrier across cores, then a second launch"}
+  reduce_rate: {value: 128, spread: 25, bounds: [30, 2000], basis: "judgement: two vector cores at vector_rate"}
