@@ -16,6 +16,7 @@ _HOMES = {
     "quantize_int8": "autotune.quantizers",
     "quantize_mx": "autotune.quantizers",
     "search": "autotune.tuner",
+    "sweep": "autotune.sweep",
 }
 __all__ = sorted(_HOMES)
 

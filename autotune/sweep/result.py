@@ -1,0 +1,82 @@
+"""What a sweep found."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from autotune.table import Table
+
+_SHOWN_ROWS = 40
+
+
+@dataclass(frozen=True, repr=False)
+class SweepResult:
+    out: Path
+    table: Table
+    summary: pd.DataFrame
+    forward_pass: pd.DataFrame  # empty without a model or calls
+    notes: list[str]
+    computed: int  # tasks, each one m or a stretch of a range
+    reused: int
+
+    @property
+    def failures(self) -> list[dict[str, str]]:
+        return self.table.data["failures"]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "out": str(self.out),
+            **{name: self.table.data[name] for name in ("complete", "failures", "loss", "max_kernels")},
+            "entries": sum(len(group.entries) for group in self.table.groups),
+            **{"computed": self.computed, "reused": self.reused, "notes": self.notes},
+            "summary": json.loads(self.summary.to_json(orient="records")),
+            "forward_pass": json.loads(self.forward_pass.to_json(orient="records")),
+        }
+
+    def __repr__(self) -> str:
+        data, entries = self.table.data, sum(len(group.entries) for group in self.table.groups)
+        parts = [self._shapes()] if self.table.groups else []
+        if len(self.forward_pass):
+            parts.append("Matmul time of one forward pass, or of all calls:\n" + _text(self.forward_pass))
+        lines = [*self.notes, *(f"FAILED {each['problem']}: {each['error']}" for each in self.failures)]
+        if (loss := data["loss"])["samples"]:
+            lines.append(
+                f"Against fresh searches at {loss['samples']} random m, the table loses {loss['mean']:.2%} on average "
+                f"and {loss['worst']:.2%} at worst ({loss['worst_beyond_margin']:.2%} without margins)."
+            )
+        if cost := data["max_kernels"]:
+            where = f" ({cost['worst_at']})" if cost["worst_at"] else ""
+            lines.append(
+                f"max_kernels {cost['limit']}: {cost['used']} used, which costs {cost['mean_cost']:.1%} on average "
+                f"and {cost['worst_cost']:.1%} at worst{where}."
+            )
+        state = "" if self.table.complete else ", INCOMPLETE"
+        lines.append(
+            f"Times with source model are predicted. Wrote {self.out / 'table.json'}: {entries} entries{state}."
+        )
+        return "\n\n".join([*parts, "\n".join(lines)])
+
+    def _shapes(self) -> str:
+        rows = self.summary[self.summary["error"].isna()]
+        keys = ["name", "k", "n", "dtype", "soc"]
+        if len(rows) <= _SHOWN_ROWS and self.table.data["loss"]["samples"] == 0:
+            return _text(rows[["name", "m", *keys[1:], "kernel", "default_us", "time_us", "gain", "source"]])
+        shapes = rows.groupby(keys, sort=False).agg(
+            searched=("m", "size"), mean_gain=("gain", "mean"), best_gain=("gain", "max")
+        )
+        more = f"\n... and {len(shapes) - _SHOWN_ROWS} more in summary.csv" if len(shapes) > _SHOWN_ROWS else ""
+        return _text(shapes.reset_index().head(_SHOWN_ROWS)) + more
+
+
+def _text(frame: pd.DataFrame) -> str:
+    def cell(name: str, value: Any) -> str:
+        if pd.isna(value):
+            return ""
+        text = f"{value:.1%}" if name.endswith("gain") else f"{value:.1f}" if name.endswith("_us") else str(value)
+        return "".join(each if each.isprintable() else "?" for each in text[:60])
+
+    columns = {name: [cell(name, value) for value in frame[name]] for name in frame}
+    return pd.DataFrame({name: cells for name, cells in columns.items() if any(cells)}).to_string(index=False)
