@@ -1,0 +1,64 @@
+"""A search space for mstuner_catlass that holds only our top candidates."""
+
+from typing import Any
+
+from ascend_kernels.config import Config
+from ascend_kernels.problem import Problem, make_problem
+from ascend_kernels.targets import find_kernel
+from ascend_kernels.targets.catlass.common import on_a2
+from ascend_kernels.targets.limits import needs
+from autotune.export.catlass import layouts
+from autotune.export.render import render
+from autotune.export.selection import require_one
+from autotune.table import Table
+from hwmodel.errors import InputError
+
+_DTYPES = ("fp16", "bf16", "fp32", "int8")
+_BUILT_IN = {"buffer_depth": 2, "l0_buffers": 2, "l0c_buffers": 1, "unit_flag": True}  # in its kernel templates
+
+
+def search_space(table: Table) -> str:
+    require_one(table, "chip")
+    operations: list[dict[str, Any]] = []
+    left_out: dict[str, None] = {}
+    for group in table.groups:
+        problem = make_problem(**group.problem | {"m": group.entries[-1]["m_max"]})
+        for candidate in (*group.entries, *group.data["candidates"]):
+            if not isinstance(candidate, dict) or not isinstance(candidate.get("config"), dict):
+                raise InputError(f"a candidate for {group} has no config; run the sweep again")
+            if reason := _refusal(problem, str(candidate.get("kernel")), candidate["config"]):
+                left_out[reason] = None
+            elif (operation := _operation(problem, candidate["config"])) not in operations:
+                operations.append(operation)
+    if not operations:
+        raise InputError(f"mstuner can build none of the table's candidates: {next(iter(left_out))}")
+    kernel_type = "00_basic_matmul" if on_a2(problem) else "43_ascend950_basic_matmul"
+    return render("mstuner.py", kernel_type=kernel_type, operations=operations, left_out=left_out)
+
+
+def _refusal(problem: Problem, name: str, config: Config) -> str | None:
+    if problem.dtype not in _DTYPES or needs(problem):
+        return f"it has no {next(iter(needs(problem)), problem.dtype)} kernel"
+    if name != "pingpong":
+        return f"it builds only CATLASS's pingpong kernel, not {name}; sweep with target catlass and kernel pingpong"
+    if broken := find_kernel(problem, name).broken_rules(problem, config):
+        return broken[0]
+    for field, value in _BUILT_IN.items():
+        if config[field] != value:
+            return f"its kernels have {field} {value}, not {config[field]}"
+    return None
+
+
+def _operation(problem: Problem, config: Config) -> dict[str, Any]:
+    tiling = find_kernel(problem, "pingpong").tiling_data(problem, config)
+    layout_a, layout_b = layouts(problem.trans_a, problem.trans_b, config["layout"])
+    return {
+        "l1": [int(size) for size in tiling["L1TileShape"]],
+        "l0": [int(size) for size in tiling["L0TileShape"]],
+        "operands": {
+            "a": (problem.dtype, layout_a),
+            "b": (problem.dtype_b, layout_b),
+            "c": (problem.out_dtype, "RowMajor"),
+        },
+        "swizzle": tiling["BlockScheduler"],
+    }

@@ -1,0 +1,176 @@
+import json
+import os
+import runpy
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from unittest.mock import MagicMock
+
+import pytest
+
+import autotune
+from ascend_kernels.problem import make_problem
+from ascend_kernels.targets import find_kernel, packed_tiling
+from ascend_kernels.targets.cann_samples.structs import DENSE_STRUCT, MX_STRUCT
+
+HOSTILE = 'q"k */ ??/\n#error x\r\'\'\' """ {{ 7*7 }} 层\\'
+needs_compiler = pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
+JOBS = {
+    "mxfp8": {},
+    "bf16": {"dtype": "bf16"},
+    "catlass": {"dtype": "fp16", "chip": "910b3", "space": {"kernel": ["pingpong"]}},
+    "pypto": {"dtype": "fp16", "chip": "910b3", "target": "pypto", "space": {"base_n": [128]}},
+    "ascendc": {"dtype": "fp16", "chip": "910b3", "target": "ascendc", "space": {"base_n": [128]}},
+}
+
+
+@pytest.fixture(scope="module")
+def tables(tmp_path_factory):
+    """Small sweeps whose layer has a hostile name."""
+    folder, made = tmp_path_factory.mktemp("tables"), {}
+
+    def table_of(job):
+        if job not in made:
+            shapes = [{"m": {"from": 1, "to": 40}, "k": 4096, "n": 256}]
+            made[job] = autotune.sweep(JOBS[job] | {"shapes": shapes}, out=folder / job).table.data
+            made[job]["groups"][0]["names"] = [HOSTILE]
+        return json.loads(json.dumps(made[job]))
+
+    return table_of
+
+
+def export(run, data, format, *more):
+    Path("table.json").write_text(json.dumps(data))
+    return run(f"export table.json --format {format} --out exported", *more)
+
+
+def build(source):
+    Path("main.cpp").write_text(source)
+    subprocess.run(["g++", "-std=c++11", "-Wall", "-Wextra", "-Werror", "main.cpp", "-o", "main"], check=True)
+
+
+def launch(*arguments, tiling=""):
+    environment = os.environ | {"AUTOTUNE_TILING": tiling}
+    command = ["./main", *map(str, arguments)]
+    return subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stdout.splitlines()
+
+
+def build_launcher(struct):
+    types = {"isHf32": "bool"} | dict.fromkeys(("stepK", "nBufferNum", "dbL0c", "l1BufferNum", "l0cDB"), "uint8_t")
+    members = "".join(f"{types.get(name, 'uint32_t')} {name};" for name in struct.fields)
+    prints = "".join(f'printf(" %u", unsigned(t.{name}));' for name in struct.fields)
+    build(f"""#include "exported"
+        struct alignas(8) Tiling {{ {members} }};
+        int main(int, char** v) {{
+            int m = atoi(v[1]); Tiling t{{}};
+            const char* best = autotune::BestKernel(m, 4096, 256, false, true);
+            printf("%s %d %d\\n", best ? best : "null", int(autotune::WorkspaceBytes(best)), autotune::Serves("bf16", 32));
+            if (autotune::Lookup(m, 4096, 256, false, true, v[2], t)) {{ {prints} }}
+        }}""")
+
+
+@needs_compiler
+@pytest.mark.parametrize(("job", "struct"), [("mxfp8", MX_STRUCT), ("bf16", DENSE_STRUCT)])
+def test_header_answers_as_the_python_lookup_does_and_reads_a_tiling_file(run, tables, job, struct):
+    assert export(run, tables(job), "cann-samples").status == 0
+    build_launcher(struct)
+    table = autotune.load_table("table.json")
+    for m in {entry[end] for entry in table.groups[0].entries for end in ("m_min", "m_max")}:
+        entry = table.lookup(m=m, k=4096, n=256)
+        best, fields = launch(m, entry.kernel)
+        workspace = 28 * 2**20 if entry.kernel == "streamk" else 0
+        assert best == f"{entry.kernel} {workspace} {int(job == 'bf16')}"
+        assert [int(word) for word in fields.split()] == [entry.tiling_data[name] for name in struct.fields]
+        assert launch(m, "another_program") == [best]
+    (miss,) = launch(41, "swat")
+    assert miss.startswith("null ")
+
+    problem = make_problem(m=999, k=4096, n=256, dtype=job)
+    kernel = find_kernel(problem, "swat")
+    tiling = kernel.tiling_data(problem, kernel.default(problem))
+    packed = packed_tiling(kernel, tiling)
+    Path("tiling.bin").write_bytes(packed)
+    _, echo, fields = launch(999, "swat", tiling="tiling.bin")
+    assert (echo, fields.split()) == (f"[autotune] tiling {packed.hex()}", [str(each) for each in tiling.values()])
+    assert launch(998, "swat", tiling="tiling.bin") == launch(999, "swat", tiling="missing.bin") == [miss]
+    for wrong_size in (packed[:-1], packed + b"\0"):
+        Path("tiling.bin").write_bytes(wrong_size)
+        assert launch(999, "swat", tiling="tiling.bin") == [miss]
+
+
+@needs_compiler
+def test_ascendc_setters_give_each_ms_own_tiling(run, tables):
+    data = tables("ascendc")
+    assert export(run, data, "ascendc").status == 0
+    group = data["groups"][0]
+    names = group["entries"][0]["tiling_data"]
+    setters = "".join(f'void set_{name}(int value) {{ printf("{name}=%d\\n", value); }}' for name in names)
+    build(f"""#include <cstdio>\n#include <cstdlib>\n#include "exported"
+        struct Tiling {{ {setters} }};
+        int main(int, char** v) {{
+            Tiling t; int m = atoi(v[1]);
+            if (autotune::SetTiling(m, 4096, 256, false, true, t)) puts(autotune::FormatOfA(m, 4096, 256, false, true));
+        }}""")
+    for entry in group["entries"]:
+        for m in (entry["m_min"], entry["m_max"]):
+            problem = make_problem(m=m, **group["problem"])
+            tiling = find_kernel(problem, entry["kernel"]).tiling_data(problem, entry["config"])
+            format_a = "VECTOR" if entry["config"]["algorithm"] == "gemv" else "ND"
+            assert launch(m) == [*(f"{name}={value}" for name, value in tiling.items()), format_a]
+    assert launch(41) == []
+
+
+def test_catlass_aliases(run, tables):
+    data = tables("catlass")
+    assert export(run, data, "catlass").status == 0
+    text, config = Path("exported").read_text(), data["groups"][0]["entries"][0]["config"]
+    assert "using L1TileShape = GemmShape<{base_m}, {base_n}, {k_l1_a}>;".format_map(config) in text
+    assert "using MatmulKernel = Gemm::Kernel::BasicMatmul<BlockMmad, BlockEpilogue, BlockScheduler>;" in text
+    assert "#error" not in text
+
+
+def test_pypto_module_gives_the_calls_arguments(run, tables):
+    data = tables("pypto")
+    assert export(run, data, "pypto").status == 0
+    found = runpy.run_path("exported")["cube_tile_shapes"](m=40, k=4096, n=256)
+    assert found == data["groups"][0]["entries"][-1]["tiling_data"]
+
+
+def test_python_module_keeps_names_as_text(run, tables):
+    assert export(run, tables("mxfp8"), "python", "--dtype", "mxfp8", "--chip", "950pr", "--json").json["complete"]
+    assert runpy.run_path("exported")["TABLE"].groups[0].names == [HOSTILE]
+
+
+def test_mstuner_space_holds_our_candidates(run, tables, monkeypatch):
+    data = tables("catlass")
+    assert export(run, data, "mstuner").status == 0
+    catlass, manifest = MagicMock(GemmOperation=dict), []
+    catlass.OperationRegistry.register_high_priority = lambda kernel_type: lambda function: function
+    for name in ("library", "gemm_operation", "manifest"):
+        monkeypatch.setitem(sys.modules, name, catlass)
+    runpy.run_path("exported")["register"](manifest)
+    group = data["groups"][0]
+    tiles = [
+        [each["config"][n] for n in ("base_m", "base_n", "k_l1_a")] for each in group["entries"] + group["candidates"]
+    ]
+    assert manifest
+    assert all(operation["l1_tile_shape"] in tiles for operation in manifest)
+
+
+def test_what_cannot_be_expressed_is_refused(run, tables):
+    mixed, illegal, edited = tables("mxfp8"), tables("mxfp8"), tables("mxfp8")
+    mixed["groups"] += tables("bf16")["groups"]
+    illegal["groups"][0]["entries"][0]["config"]["cores"] = 33
+    edited["groups"][0]["entries"][0]["tiling_data"]["baseM"] = "1}; evil"
+    for data, format, words in [
+        (tables("mxfp8"), "pypto", "which pypto does not have"),
+        (tables("mxfp8"), "mstuner", "no mxfp8 kernel"),
+        (tables("mxfp8"), "cutlass", "did you mean 'catlass'"),
+        (mixed, "cann-samples", "pick one with --dtype: bf16, mxfp8"),
+        (illegal, "cann-samples", "is illegal: R1 range: cores is 33"),
+        (edited, "cann-samples", "tiling_data that its config does not give"),
+    ]:
+        result = export(run, data, format)
+        assert (result.status, words in result.err, Path("exported").exists()) == (2, True, False), result.err
+    assert export(run, mixed, "cann-samples", "--dtype", "bf16").status == 0
