@@ -65,7 +65,8 @@ def build_launcher(struct):
         int main(int, char** v) {{
             int m = atoi(v[1]); Tiling t{{}};
             const char* best = autotune::BestKernel(m, 4096, 256, false, true);
-            printf("%s %d %d\\n", best ? best : "null", int(autotune::WorkspaceBytes(best)), autotune::Serves("bf16", 32));
+            printf("%s %d %d\\n", best ? best : "null", int(autotune::WorkspaceBytes(best)),
+                autotune::Serves("bf16", 32));
             if (autotune::Lookup(m, 4096, 256, false, true, v[2], t)) {{ {prints} }}
         }}""")
 
