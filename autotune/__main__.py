@@ -1,4 +1,4 @@
-from autotune.cli import main
+from autotune.cli import start
 
 if __name__ == "__main__":
-    main()
+    start()

@@ -3,6 +3,7 @@
 import hashlib
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, wraps
 from pathlib import Path
 from typing import Any
@@ -43,7 +44,9 @@ def entry_point(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compiles `function` at its first call."""
     # numba notices changes in the function's own file only, but it names its cache files after the function.
     function.__qualname__ += "_" + _source_digest("hwmodel", function.__module__.partition(".")[0])
-    dispatcher = numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # neither the package's folder nor the user's cache is writable
+        dispatcher.enable_caching()
 
     @wraps(function)
     def call(*arguments: Any) -> Any:

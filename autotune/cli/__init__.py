@@ -1,5 +1,7 @@
 """The `autotune` command. Each subcommand is one module here, which imports its libraries only when it runs."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -38,6 +40,13 @@ def _autotune(
 
     Exit status: 0 done, 1 a check failed or nothing is legal, 2 bad input.
     """
+
+
+def start() -> None:
+    """The process's entry. Imports make many long-lived objects, and collecting those takes a fifth of a search."""
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
+    main()
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
