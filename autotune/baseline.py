@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ascend_kernels.config import FIELDS, field_name
-from ascend_kernels.kernel import Kernel
+from ascend_kernels.kernel import KERNEL_SETTING, Kernel
 from ascend_kernels.problem import Problem
 from ascend_kernels.targets import find_kernel
 from autotune.evaluators import Proposal
@@ -28,7 +28,7 @@ def completed(problem: Problem, kernels: Sequence[Kernel], given: Mapping[str, A
         tile = {name: vendor.get(name, 2 * problem.format.c0) for name in _FROM_THE_VENDOR}
         config = kernel.complete(problem, tile | dict(given))
         tries.append((Proposal(kernel, config), kernel.broken_rules(problem, config)))
-    return min(tries, key=lambda each: (sum(rule.startswith("kernel setting") for rule in each[1]), len(each[1])))
+    return min(tries, key=lambda each: (sum(rule.startswith(KERNEL_SETTING) for rule in each[1]), len(each[1])))
 
 
 def users_baseline(

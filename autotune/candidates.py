@@ -11,7 +11,7 @@ import pandas as pd
 
 from ascend_kernels.columns import Columns, Derivation
 from ascend_kernels.config import FIELD_SPELLINGS, FIELDS
-from ascend_kernels.kernel import Kernel
+from ascend_kernels.kernel import KERNEL_SETTING, Kernel
 from ascend_kernels.problem import MAX_ELEMENTS, MAX_SIZE, PROBLEM_FIELDS, SIZES, Problem, checked_sizes, make_problem
 from ascend_kernels.rule import LEGAL, first_broken
 from ascend_kernels.targets import GENERIC, TARGETS, find_kernel, kernels_for
@@ -168,6 +168,6 @@ def _first_that_runs(tries: list[Group]) -> list[Group]:
     """Gives each row to the first kernel for which it is legal, or else to the first that has its settings."""
     if len(tries) == 1:
         return tries
-    standing = [[0 if not why else 2 if why.startswith("kernel setting") else 1 for why in t.reasons] for t in tries]
+    standing = [[0 if not why else 2 if why.startswith(KERNEL_SETTING) else 1 for why in t.reasons] for t in tries]
     chosen = np.argmin(standing, axis=0)
     return [tries[index].select(chosen == index) for index in np.unique(chosen)]

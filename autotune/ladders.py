@@ -37,8 +37,8 @@ def _distinct(*values: Ints) -> Ladder:
 
 
 def _up_to_k(p: Problem, unit: Ints, factors: Sequence[int]) -> Ladder:
-    """Multiples of `unit`, up to the first that covers K."""
-    return _rungs(*factors) * unit, _rungs(0, *factors[:-1]) * unit < p.k
+    """Multiples of `unit`, up to the first that covers K, and a whole fractal as some targets demand."""
+    return _rungs(*factors) * unit, _rungs(0, *factors[:-1]) * unit < max(p.k, FRACTAL)
 
 
 def _tile_side(p: Problem, size: int, k_major: bool, l0_bytes: int) -> Ladder:

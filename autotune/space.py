@@ -15,7 +15,7 @@ import numpy as np
 
 from ascend_kernels.columns import Columns, Derivation, UnboundError
 from ascend_kernels.config import CONFIG, FIELDS, Config, decode
-from ascend_kernels.kernel import UNVARIED, Kernel, SameAs
+from ascend_kernels.kernel import KERNEL_SETTING, UNVARIED, Kernel, SameAs
 from ascend_kernels.problem import Problem
 from ascend_kernels.rule import Rule
 from autotune.ladders import LADDERS, Ladder
@@ -260,7 +260,8 @@ class Space:
     def why_empty(self) -> str:
         """What the last configs broke, from the kernel that they suited best."""
         examples = [each for part in self.parts for each in part.example.items()]
-        return min(examples, key=lambda each: each[0] == "kernel setting", default=("", "no value is left"))[1]
+        rule, message = min(examples, key=lambda each: each[0] == KERNEL_SETTING, default=("", "no value is left"))
+        return f"{message}; target any frees every setting" if rule == KERNEL_SETTING else message
 
     def at(self, numbers: np.ndarray) -> np.ndarray:
         """The CANDIDATE records with these numbers, from 0 up to `legal`."""

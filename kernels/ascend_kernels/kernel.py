@@ -15,6 +15,7 @@ from ascend_kernels.rule import LEGAL, Rule, equal, explain, first_broken
 from hwmodel.compiled import Ints
 from hwmodel.errors import InputError
 
+KERNEL_SETTING = "kernel setting"  # the name of the rules that hold a kernel to what it fixes
 LADDER = None  # in `Kernel.tunes`: the search space works out this field's values from the problem
 UNVARIED = ()  # in `Kernel.tunes`: any value may be set, but a search tries only the neutral one
 
@@ -83,7 +84,7 @@ class Kernel:
         setting = self.derived[name]
         wanted = FIELDS[name].decode(setting.code) if isinstance(setting, Constant) else "{limit}"
         message = f"{self.name} runs with {name} {wanted}, not {{{name}}}"
-        return Rule("kernel setting", message, lambda p, c: (getattr(c, name), setting(p, c)), equal)
+        return Rule(KERNEL_SETTING, message, lambda p, c: (getattr(c, name), setting(p, c)), equal)
 
     def complete(self, problem: Problem, settings: Mapping[str, Any]) -> Config:
         """A whole config from some of its fields. It may be illegal."""
