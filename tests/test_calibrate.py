@@ -113,7 +113,7 @@ def test_twenty_rows_correct_a_different_chip(run, tmp_path):
     unseen = simulated(tmp_path / "unseen.csv", base, truth, 100, seed=1, noise=0)
     assert mean_error(unseen, chip) < mean_error(unseen, base) / 3
     assert {"reduce_us", "odd_pitch_store"} <= set(report["undetermined"])
-    assert "launch_us" not in report["undetermined"]
+    assert "miss_rate" not in report["undetermined"]
     assert chip.timing["reduce_us"] == base.timing["reduce_us"]
     problem = read_measurements("m.csv", chip).usable.groups[0].problem
     assert trust.uncalibrated(problem, {"algorithm": "plain"}) == []

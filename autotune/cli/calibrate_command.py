@@ -50,7 +50,7 @@ def command(
     for name in sources:
         print(f"  {name:<31}{result.start[name]:g} -> {constants[name]:g}")
     if result.undetermined:
-        print(f"These rows could not determine: {', '.join(result.undetermined)}")
+        print(f"These rows could not determine, or not tell apart: {', '.join(result.undetermined)}")
     if result.held_out == "row":
         print("With so few shapes, this says little about other shapes.")
     print(f"Wrote {out}; use it with --chip {out}")

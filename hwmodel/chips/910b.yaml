@@ -19,29 +19,29 @@ constants:
   ub_bytes: {value: 196608, unit: B, source: platform}
   bias_table_bytes: {value: 1024, unit: B, source: platform}
   fixpipe_buffer_bytes: {value: 2048, unit: B, source: platform}
-  launch_us: {value: 3.33, unit: us, source: fit}
-  core_launch_us: {value: 0.119, unit: us per core, source: fit}
+  launch_us: {value: 3.35, unit: us, source: fit}
+  core_launch_us: {value: 0.114, unit: us per core, source: fit}
   flag_cycles: {value: 0, unit: cycles, source: assumed}
-  step_cycles: {value: 100, unit: cycles, source: assumed}
+  step_cycles: {value: 125, unit: cycles, source: assumed}
   tile_cycles: {value: 300, unit: cycles, source: assumed}
   queue_steps: {value: 8, unit: K steps, source: assumed}
   hbm_share: {value: 0.934, unit: of hbm_tb_s, source: fit}
   l2_rate: {value: 2090, unit: B/cycle, source: fit}
   l2_share: {value: 1, unit: of l2_bytes, source: fit}
   l2_write_cost: {value: 0.5, unit: of a read, source: assumed}
-  hit_rate: {value: 160, unit: B/cycle, source: fit}
-  miss_rate: {value: 41.2, unit: B/cycle, source: fit}
-  shared_miss_wait: {value: 0.668, unit: of a miss, source: fit}
+  hit_rate: {value: 163, unit: B/cycle, source: fit}
+  miss_rate: {value: 41.4, unit: B/cycle, source: fit}
+  shared_miss_wait: {value: 0.685, unit: of a miss, source: fit}
   same_address_cycles: {value: 0.29, unit: cycles, source: assumed}
   load_cycles: {value: 45, unit: cycles, source: assumed}
   load_latency: {value: 60, unit: cycles, source: assumed}
-  row_cost: {value: 0.644, unit: per wasted byte, source: fit}
-  miss_row_cost: {value: 0.169, unit: per wasted byte, source: fit}
-  l2_row_cost: {value: 0.457, unit: per wasted byte, source: fit}
+  row_cost: {value: 0.652, unit: per wasted byte, source: fit}
+  miss_row_cost: {value: 0.213, unit: per wasted byte, source: fit}
+  l2_row_cost: {value: 0.458, unit: per wasted byte, source: fit}
   hbm_row_cost: {value: 0.035, unit: per waste squared, source: copy}
   odd_pitch_rate: {value: 18, unit: B/cycle, source: copy}
   odd_pitch_store: {value: 2.15, unit: factor, source: fit}
-  even_pitch_cost: {value: 1.88, unit: at 64 KiB, source: fit}
+  even_pitch_cost: {value: 1.87, unit: at 64 KiB, source: fit}
   l0a_rate: {value: 256, unit: B/cycle, source: cube-perf}
   l0b_rate: {value: 128, unit: B/cycle, source: cube-perf}
   l0b_transposing_rate: {value: 128, unit: B/cycle, source: cube-doc}
@@ -52,8 +52,8 @@ constants:
   store_rate: {value: 116, unit: B/cycle, source: mskpp}
   store_l2_rate: {value: 86, unit: B/cycle/core, source: platform}
   store_cycles: {value: 20, unit: cycles, source: cube-perf}
-  reduce_us: {value: 9.92, unit: us, source: fit}
-  reduce_rate: {value: 102, unit: B/cycle, source: fit}
+  reduce_us: {value: 10.3, unit: us, source: fit}
+  reduce_rate: {value: 107, unit: B/cycle, source: fit}
   vector_rate: {value: 64, unit: B/cycle, source: assumed}
 
 # Rates: cube-perf. Pairings, outputs and biases: pypto; int4 is taken to follow int8.

@@ -32,9 +32,9 @@ constants:
   miss_rate: {value: 95.9, unit: B/cycle, source: fit}
   shared_miss_wait: {value: 0.75, unit: of a miss, source: assumed}
   same_address_cycles: {value: 0.29, unit: cycles, source: copy}
-  load_cycles: {value: 74.3, unit: cycles, source: fit}
+  load_cycles: {value: 74.2, unit: cycles, source: fit}
   load_latency: {value: 316, unit: cycles, source: fit}
-  row_cost: {value: 0.086, unit: per wasted byte, source: fit}
+  row_cost: {value: 0.0861, unit: per wasted byte, source: fit}
   miss_row_cost: {value: 0.1, unit: per wasted byte, source: assumed}
   l2_row_cost: {value: 0.101, unit: per wasted byte, source: fit}
   hbm_row_cost: {value: 0.032, unit: per waste squared, source: copy}

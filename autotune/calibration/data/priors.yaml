@@ -24,7 +24,7 @@
   miss_rate: {value: 36, spread: 8, bounds: [20, 100], basis: "mskpp: the hit rate over 4.5"}
   shared_miss_wait: {value: 0.75, spread: 0.25, bounds: [0, 1], basis: "judgement: 1 in lockstep, less as cores drift"}
   row_cost: {value: 0.75, spread: 0.25, bounds: [0, 1], basis: "judgement: 1 if every request took the same time"}
-  miss_row_cost: {value: 0.12, spread: 0.04, bounds: [0, 1], basis: "copy: streaming rows of 128 B reaches 1.07 TB/s"}
+  miss_row_cost: {value: 0.15, spread: 0.05, bounds: [0, 1], basis: "copy: streaming rows of 128 B reaches 1.07 TB/s"}
   l2_row_cost: {value: 0.25, spread: 0.25, bounds: [0, 1], basis: "judgement: between hbm_row_cost and row_cost"}
   even_pitch_cost: {value: 1, spread: 1, bounds: [0, 5], basis: "judgement: half the rate at worst"}
   odd_pitch_store: {value: 2, spread: 1, bounds: [1, 6], basis: "as on the 950"}
