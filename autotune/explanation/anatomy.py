@@ -22,7 +22,7 @@ PART_LABELS = {
     "load_wait": "waiting for loads",
     "write_out_wait": "waiting for the write-out",
     "padding": "padding",
-    "uneven": "uneven last round",
+    "uneven": "uneven last round, idle cores",
     "reduce": "adding K slices",
 }
 

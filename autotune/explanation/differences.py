@@ -6,7 +6,7 @@ Each step is the smallest that gains. Fields go together where none is legal alo
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations, groupby
+from itertools import combinations, groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -36,13 +36,16 @@ class _Step(NamedTuple):
 
 def differences(problem: Problem, default: Proposal, goal: Proposal) -> list[Difference]:
     default_us, goal_us = predict(problem, to_records(default.config, goal.config))["time_us"].tolist()
-    here, found = _Step(default, default_us), []
-    while left := [name for name in _changes(here.proposal, goal) if name == _KERNEL or name in goal.kernel.tunes]:
-        step = _next_step(problem, here, goal, left) or _Step(goal, goal_us)
-        gain_us = here.time_us - step.time_us
-        found.append(Difference(_changes(here.proposal, step.proposal), gain_us, gain_us / default_us))
-        here = step
-    return found
+    path = [_Step(default, default_us)]
+    while left := [name for name in _changes(path[-1].proposal, goal) if name == _KERNEL or name in goal.kernel.tunes]:
+        path.append(_next_step(problem, path[-1], goal, left) or _Step(goal, goal_us))
+        if len(path) > 2 and np.ptp([step.time_us for step in path[-3:]]) < _NOISE * default_us:
+            del path[-2]  # changes that do nothing share one line
+    gains_us = -np.diff([step.time_us for step in path])
+    return [
+        Difference(_changes(before.proposal, after.proposal), gain_us, gain_us / default_us)
+        for (before, after), gain_us in zip(pairwise(path), gains_us.tolist(), strict=True)
+    ]
 
 
 def _changes(before: Proposal, after: Proposal) -> dict[str, list[Value]]:

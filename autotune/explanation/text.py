@@ -1,5 +1,6 @@
 """An explanation as text, 80 columns wide."""
 
+from ascend_kernels.targets import GENERIC
 from autotune.display import (
     PIPE_LABELS,
     describe_changes,
@@ -14,7 +15,7 @@ from autotune.display import (
 from autotune.explanation.anatomy import PART_LABELS
 from autotune.explanation.result import GIVEN, Explanation, Rejection, Subject
 
-_BAR = 20
+_BAR = 18
 
 
 def describe_explanation(explanation: Explanation) -> str:
@@ -46,6 +47,8 @@ def describe_rejection(rejection: Rejection) -> str:
         *(wrapped(rule, "  - ") for rule in rejection.broken_rules),
         "",
     ]
+    if not GENERIC.broken_rules(rejection.problem, config):
+        lines.insert(-1, "  The chip itself could run it; see --target any.")
     if nearest is None:
         return "\n".join([*lines, "No config of this target is legal for this problem."])
     lines += [*_heading("Nearest legal: ", nearest), wrapped(describe_changes(rejection.changes), "  Changed: ")]
@@ -64,12 +67,12 @@ def _breakdown(columns: dict[str, Subject]) -> list[str]:
     """The default's column comes first, so that the bars stand beside the config that they show."""
     subjects, own = list(reversed(columns.values())), columns["this"]
     heads = reversed(columns) if len(columns) > 1 else ()
-    lines = [(f"{'Cube time, predicted us':<29}" + "".join(f"{head:>10}" for head in heads)).rstrip()]
+    lines = [(f"{'Cube time, predicted us':<31}" + "".join(f"{head:>10}" for head in heads)).rstrip()]
     for part, label in PART_LABELS.items():
         times = [max(0.0, each.breakdown_us[part]) for each in subjects]
         if part != "reduce" or any(times):
-            lines.append(f"  {label:<27}{_cells(times)} {_bar(times[-1] / own.time_us)}")
-    return [*lines, f"  {'total':<27}{_cells([each.time_us for each in subjects])}"]
+            lines.append(f"  {label:<29}{_cells(times)} {_bar(times[-1] / own.time_us)}")
+    return [*lines, f"  {'total':<29}{_cells([each.time_us for each in subjects])}"]
 
 
 def _cells(times: list[float]) -> str:

@@ -32,6 +32,7 @@ class Layer:
     group: Group
     searched: list[Row]  # its rows of summary.csv, one for each m, rising
     problem: Problem | None  # None if its chip file is gone
+    label: str  # what tells its problem from the others
 
     @property
     def name(self) -> str:
@@ -46,8 +47,8 @@ class Folder:
     forward_pass: list[Row]
 
     def leaderboard(self, searched: Row) -> list[Row]:
-        path = self.path / "leaderboards" / Path(searched["leaderboard"]).name
-        return _rows(path, ("kernel", *FIELDS, "time_us", "source")) if path.is_file() else []
+        path = self.path / "leaderboards" / Path(searched.get("leaderboard", "")).name
+        return _rows(path, ("kernel", *FIELDS, "time_us", "source", "trial")) if path.is_file() else []
 
 
 def read_folder(path: Path) -> Folder:
@@ -58,11 +59,11 @@ def read_folder(path: Path) -> Folder:
     for row in _rows(path / "summary.csv", (*_IDENTITY, "m", "time_us", "source"), "m"):
         if row["time_us"] is not None and row["m"] is not None:
             searched.setdefault(_identity(row), {})[int(row["m"])] = row | {"m": int(row["m"])}
-    layers = []
+    layers, shared = [], len({(group.problem["chip"], group.target) for group in table.groups}) == 1
     for group in table.groups:
         rows = searched.get(_identity(group.problem | {"target": group.target}), {})
         if group.entries:
-            layers.append(Layer(group, [rows[m] for m in sorted(rows)], _problem(group)))
+            layers.append(Layer(group, [rows[m] for m in sorted(rows)], _problem(group), _label(group, shared)))
     passes = path / "forward_pass.csv"
     return Folder(path, table, layers, _rows(passes, ("dtype", "chip", "source")) if passes.is_file() else [])
 
@@ -79,6 +80,11 @@ def _rows(path: Path, required: tuple[str, ...], *more_numbers: str) -> list[Row
 
 def _identity(row: Row) -> tuple[str, ...]:
     return tuple(str(row.get(name)).lower() for name in _IDENTITY)
+
+
+def _label(group: Group, shared: bool) -> str:
+    """A chip and target that all layers share are named once, at the top of the page."""
+    return clipped(str(group).removesuffix(f" on {group.problem['chip']}") if shared else f"{group}, {group.target}")
 
 
 def _problem(group: Group) -> Problem | None:

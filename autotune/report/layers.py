@@ -15,7 +15,6 @@ from autotune.report.folder import Layer, Row
 
 GAINS, STAYS, LOSES, NO_DEFAULT = "gains", "stays", "loses", "no-default"
 NOTICEABLE = 0.005  # a smaller change of time counts as none
-_NAMED_RANGES = 3
 _RANGE_SAMPLES = 8
 
 T = TypeVar("T")
@@ -91,11 +90,10 @@ class Outcome:
         sizes = [(each.m_max - each.m_min + 1, each.verdict == verdict) for each in self.ranges]
         return sum(size for size, counts in sizes if counts) / sum(size for size, _ in sizes)
 
-    def named(self, verdict: str) -> tuple[list[Range], int]:
-        """The ranges with this verdict that matter most, in order of m, and how many more there are."""
-        ranges = [each for each in self.ranges if each.verdict == verdict]
-        ranges.sort(key=lambda each: -each.octaves * (abs(each.mean) if verdict in (GAINS, LOSES) else 1))
-        return sorted(ranges[:_NAMED_RANGES], key=lambda each: each.m_min), len(ranges[_NAMED_RANGES:])
+    def ranked(self, verdict: str) -> list[Range]:
+        """The ranges with this verdict, those that matter most first."""
+        ranges = (each for each in self.ranges if each.verdict == verdict)
+        return sorted(ranges, key=lambda each: -each.octaves * (abs(each.mean) if verdict in (GAINS, LOSES) else 1))
 
     def plotted(self, most: int) -> dict[str, Any]:
         points, entries = thinned(self.points, most), self.layer.group.entries

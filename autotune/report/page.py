@@ -12,16 +12,18 @@ from autotune import __version__
 from autotune.display import microseconds, source_label
 from autotune.explanation.anatomy import PART_LABELS
 from autotune.report.folder import Folder, Row, clipped, read_folder
-from autotune.report.layers import GAINS, Outcome, thinned
+from autotune.report.layers import GAINS, NOTICEABLE, STAYS, Outcome, thinned
 from autotune.report.shapes import describe_shape
 from hwmodel.files import write_atomically
 
 # These keep any report under 10 MB, of which Plotly takes nearly half.
-MAX_DETAILED = 24
+MAX_DETAILED = 40
 MAX_LAYERS = 500
 MAX_POINTS = 16_000
+MAX_RANGES = 1500
 MAX_SHAPES = 3000
 MAX_LISTED = 200
+_SCRIPTS = ("common.js", "layers.js", "shape.js", "page.js")
 
 
 def write_report(folder: Path | str) -> Path:
@@ -38,7 +40,12 @@ def write_report(folder: Path | str) -> Path:
         gaining=[each for each in every if each.share(GAINS)],
         outcomes=outcomes,
         failures=found.table.data.get("failures", [])[:MAX_LISTED],
-        forward_pass=thinned(found.forward_pass, MAX_LISTED),
+        forward_pass=_by_variant(thinned(found.forward_pass, MAX_LISTED)),
+        stays=sum(each.share(STAYS) for each in every) / len(every)
+        if any(len(each.points) > 1 for each in every)
+        else 0,
+        noticeable=NOTICEABLE,
+        most_ranges=MAX_RANGES // max(len(outcomes), 1),
         data=_data(found, outcomes),
         style=(assets / "page.css").read_text(encoding="utf-8"),
         scripts=[
@@ -48,9 +55,6 @@ def write_report(folder: Path | str) -> Path:
     )
     write_atomically(path := found.path / "report.html", page)
     return path
-
-
-_SCRIPTS = ("common.js", "layers.js", "shape.js", "page.js")
 
 
 def _template() -> Any:
@@ -66,6 +70,13 @@ def _template() -> Any:
     return environment.get_template("page.html")
 
 
+def _by_variant(passes: Sequence[Row]) -> dict[tuple[str, ...], list[Row]]:
+    variants: dict[tuple[str, ...], list[Row]] = {}
+    for row in passes:
+        variants.setdefault((row["dtype"], row["chip"], row["source"], row.get("note", "")), []).append(row)
+    return variants
+
+
 def _data(folder: Folder, outcomes: Sequence[Outcome]) -> dict[str, Any]:
     searched = [[(place, row) for row in _by_interest(each.layer.searched)] for place, each in enumerate(outcomes)]
     searched.sort(key=lambda rows: -(rows[0][1]["gain"] or 0) if rows else 0)
@@ -77,7 +88,7 @@ def _data(folder: Folder, outcomes: Sequence[Outcome]) -> dict[str, Any]:
         for rank, (place, row) in enumerate(in_turns)
     ]
     layers = [
-        {"name": each.layer.name, "label": clipped(each.layer.group), "soc": clipped(each.layer.group.soc)}
+        {"name": each.layer.name, "label": each.layer.label, "soc": clipped(each.layer.group.soc)}
         | each.plotted(MAX_POINTS // len(outcomes))
         for each in outcomes
     ]

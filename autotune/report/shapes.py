@@ -5,6 +5,7 @@ from dataclasses import asdict
 from itertools import accumulate
 from typing import Any
 
+from ascend_kernels.config import FIELDS
 from ascend_kernels.predict import PIPE_COLUMNS
 from ascend_kernels.problem import Problem
 from ascend_kernels.targets import find_kernel
@@ -31,14 +32,12 @@ def describe_shape(folder: Folder, layer: Layer, searched: Row, shapes: int) -> 
         min(most, total // shapes) for total, most in (_INSTRUCTIONS, _TASKS, _BOARD_ROWS, _TRIALS)
     )
     board = folder.leaderboard(searched)
-    shown = [row for place, row in enumerate(board) if place < board_rows or _roles(row)]
-    detail = {
-        "board": [_board_row(row) for row in shown],
-        "board_size": len(board),
-        "progress": _progress(board, trials),
-        "notes": [] if board else ["Its leaderboard is no longer in the folder."],
-    }
     default = next((row for row in board if _is(row, "default")), None)
+    detail: dict[str, Any] = {
+        "board": _board(board, board_rows),
+        "progress": _progress(board, default, trials),
+        "notes": [] if board else ["The folder has no leaderboard for this m."],
+    }
     rows = ({"default": default} if default else {}) | {"tuned": searched}
     problem = layer.problem and layer.problem.with_sizes(m=searched["m"])
     if problem is None:
@@ -49,11 +48,13 @@ def describe_shape(folder: Folder, layer: Layer, searched: Row, shapes: int) -> 
         )
     else:
         detail |= _pictures(problem, proposals, instructions // 2, tasks // 2)
-        now_us = detail["sides"][-1]["time_us"]
-        if searched["source"] == MODEL and abs(now_us / searched["time_us"] - 1) > _SAME_MODEL:
-            detail["notes"].append(
-                "The model or the chip file has changed since the sweep; pictures follow the new one."
-            )
+        for side in detail["sides"]:
+            row = rows.get(side["role"], searched)
+            side["measured_us"] = None if row["source"] == MODEL else row["time_us"]
+            if board and row["source"] == MODEL and abs(side["time_us"] / row["time_us"] - 1) > _SAME_MODEL:
+                detail["notes"] = [
+                    "The model or the chip file has changed since the sweep. Pictures follow the new one."
+                ]
     return detail
 
 
@@ -65,27 +66,39 @@ def _roles(row: Row) -> list[str]:
     return [flag.removesuffix("_tiling") for flag in ("recommended", "default", "vendor_tiling") if _is(row, flag)]
 
 
-def _board_row(row: Row) -> list[Any]:
-    times = (row["time_us"], *(row[f"time_{pipe}_us"] for pipe in PIPE_COLUMNS))
-    remarks = (row.get("reason"), row.get("hazards"), "outside the settings" * (row.get("allowed") == "False"))
+def _board(board: Sequence[Row], most: int) -> dict[str, Any]:
+    """The fastest rows and those with a role. Of the config, only the fields in which they differ."""
+    shown = [row for place, row in enumerate(board) if place < most or _roles(row)]
+    fields = [name for name in FIELDS if len({row[name] for row in shown}) > 1]
+    return {"size": len(board), "fields": fields, "rows": [_board_row(row, fields) for row in shown]}
+
+
+def _board_row(row: Row, fields: Sequence[str]) -> list[Any]:
+    figures = ("time_us", "gain", "margin", *(f"time_{pipe}_us" for pipe in PIPE_COLUMNS))
+    remarks = [row.get("reason"), row.get("hazards")]
+    if not _is(row, "allowed"):
+        remarks.append("outside the settings")
+    elif not _is(row, "admitted") and row["layout"] == "nz":
+        remarks.append("needs NZ weights")
     return [
         clipped(row["kernel"]),
         ", ".join(_roles(row)),
         source_label(row["source"]),
-        *(share and round(share, 4) for share in (row["gain"], row["margin"])),
-        *(time and round(time, 3) for time in times),
-        describe_config(config_of(row)),
+        *(row[name] and round(row[name], 4) for name in figures),
+        *(clipped(row[name]).lower() for name in fields),
         clipped("; ".join(filter(None, remarks))),
     ]
 
 
-def _progress(board: Sequence[Row], most: int) -> list[tuple[float, float, float]]:
+def _progress(board: Sequence[Row], default: Row | None, most: int) -> dict[str, Any]:
     """Each trial's number and time, and the best time so far."""
-    trials = sorted(
-        (row["trial"], round(row["time_us"], 3)) for row in board if row["time_us"] and row["trial"] is not None
-    )
+    trials = sorted((row["trial"], round(row["time_us"], 3)) for row in board if row["time_us"])
     bests = accumulate((time for _, time in trials), min)
-    return thinned([(*trial, best) for trial, best in zip(trials, bests, strict=True)], most)
+    return {
+        "trials": thinned([(*trial, best) for trial, best in zip(trials, bests, strict=True)], most),
+        "default_us": default and default["time_us"],
+        "source": source_label(board[0]["source"]) if board else "",
+    }
 
 
 def _proposals(problem: Problem, target: str, rows: dict[str, Row]) -> dict[str, Proposal] | None:

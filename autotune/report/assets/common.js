@@ -55,14 +55,15 @@ function sortable(node) {
 }
 
 function axis(title, more = {}) {
-  return { title: { text: title, standoff: 6 }, gridcolor: COLORS.grid, zeroline: false, automargin: true, ...more };
+  const style = { gridcolor: COLORS.grid, zeroline: false, automargin: true, minorloglabels: "complete" };
+  return { title: { text: title, standoff: 6 }, ...style, ...more };
 }
 
 function plot(id, traces, layout) {
   const common = {
     margin: { l: 55, r: 10, t: 30, b: 40 },
     font: { family: "system-ui, sans-serif", size: 12, color: "#1d2733" },
-    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
     hovermode: "closest",
   };
   const buttons = [["toImage", "zoom2d", "pan2d", "resetScale2d"]];

@@ -46,7 +46,7 @@ function drawLayer(layer) {
   const yaxis2 = () => ({ overlaying: "y", range: [0, 1], visible: false, fixedrange: true });
   const lines = [line("default", layer.default, COLORS.default, " µs"), line("tuned", time, COLORS.tuned, " µs")];
   plot("time-plot", [...band, ...lines, breaks()], {
-    xaxis: xaxis(), yaxis: axis(`${sourcesOf(layer)} µs`, { type: "log" }), yaxis2: yaxis2(),
+    xaxis: xaxis(), yaxis: axis(`${sourcesOf(layer)} µs`, Math.max(...time) > 4 * Math.min(...time) ? { type: "log", dtick: "D2" } : {}), yaxis2: yaxis2(),
   });
   const gains = time.map((each, place) => layer.default[place] && 100 * gainOf(layer.default[place], each));
   const top = Math.max(5, ...gains);

@@ -8,8 +8,8 @@ const SHADES = {
 };
 const GREYS = ["#e3e6ea", "#c3c9d1", "#a3acb8", "#d6cfc6", "#b8aea1", "#8792a0"];
 
-function sideCard(side, shape) {
-  const measured = shape.source === "measured" ? shape.times[side.role === "default" ? 0 : 1] : null;
+function sideCard(side) {
+  const measured = side.measured_us;
   const likely = `(likely ${side.range_us.map(us).join(" to ")})`;
   const times = measured
     ? [html("span", { class: "time" }, `${us(measured)} µs `), tag("measured"), ` ${us(side.time_us)} µs `]
@@ -19,7 +19,7 @@ function sideCard(side, shape) {
     html("div", {}, html("b", {}, side.role), `: ${side.kernel}`),
     html("div", {}, ...times, tag("predicted"), " ", html("span", { class: "muted" }, likely)),
     html("code", {}, side.settings),
-    html("div", { class: "muted" }, `${side.remarks.join(" ")} Traffic: ${traffic.join(", ")}.`));
+    ...[...side.remarks, `Traffic: ${traffic.join(", ")}.`].map((remark) => html("div", { class: "muted" }, remark)));
 }
 
 function drawTimelines(sides) {
@@ -95,9 +95,16 @@ function bufferTable(sides) {
   return table([textColumn(""), numberColumn("size, KiB", kibibytes), ...columns], rows);
 }
 
+function differenceTable(differences) {
+  const lines = (text) => html("code", { class: "lines" }, text.replaceAll(", ", "\n").replaceAll("->", "\u2192"));
+  const time = (each) => (Math.round(100 * each) / 100 + 0).toFixed(2);
+  return table([textColumn("Change", lines), numberColumn("µs", time), numberColumn("Gain", percent)], differences);
+}
+
 // K slices of a tile are drawn as bands within it.
-function tileMap({ role, tiles }) {
-  const [m, n, k] = tiles.size, width = byId("tile-maps").clientWidth / 2, height = 230;
+function tileMap({ role, tiles }, width) {
+  const [m, n, k] = tiles.size;
+  const height = Math.min(Math.max((20 * m) / tiles.tasks[0][4], 70), 320);
   const marks = tiles.tasks.flatMap(([core, round, row, col, rows, cols, from, to]) => {
     const [x, y, w, h] = [col / n, (row + (rows * from) / k) / m, cols / n, (rows * (to - from)) / k / m];
     const title = svg("title", {}, `core ${core}, round ${round + 1}: ${rows} x ${cols} at row ${row}, column ${col}; k ${from} to ${to}`);
@@ -111,7 +118,7 @@ function tileMap({ role, tiles }) {
   const rounds = tiles.rounds > 1 ? `${tiles.rounds} rounds, the last darker` : "one round";
   const cut = tiles.shown < tiles.rounds ? `; the first and last ${tiles.shown / 2} are drawn` : "";
   const caption = html("p", { class: "muted" }, `${role}: ${tiles.cores} cores, ${rounds}${cut}. M runs down, N across.`);
-  return html("div", {}, svg("svg", { class: "tiles" }, ...marks), caption);
+  return html("div", {}, svg("svg", { class: "tiles", height }, ...marks), caption);
 }
 
 function drawHeatMap({ base_m, base_n, cells, rules }, sides) {
@@ -119,9 +126,9 @@ function drawHeatMap({ base_m, base_n, cells, rules }, sides) {
   const best = Math.min(...cells.flat().filter((cell) => cell > 0));
   const grid = { type: "heatmap", x: base_n, y: base_m, hoverongaps: false, xgap: 1, ygap: 1 };
   const traces = [{
-    ...grid, z: cellsWhere((cell) => (cell > 0 ? cell : null)), zmin: best, zmax: 1.6 * best,
-    colorscale: "Viridis", reversescale: true, colorbar: { title: { text: "µs" }, thickness: 12, outlinewidth: 0 },
-    hovertemplate: "base_m %{y}, base_n %{x}: %{z} µs, predicted<extra></extra>",
+    ...grid, z: cellsWhere((cell) => (cell > 0 ? best / cell : null)), customdata: cells, colorscale: "Viridis",
+    colorbar: { title: { text: "speed" }, tickformat: ".0%", thickness: 12, outlinewidth: 0 },
+    hovertemplate: "base_m %{y}, base_n %{x}: %{customdata} µs, predicted<extra></extra>",
   }];
   rules.forEach((rule, place) => {
     const color = GREYS[place % GREYS.length];
@@ -132,50 +139,58 @@ function drawHeatMap({ base_m, base_n, cells, rules }, sides) {
   });
   for (const { role, config } of sides) {
     const marker = { symbol: role === "default" ? "square-open" : "star", size: 13, color: "#d6293e", line: { width: role === "default" ? 2 : 0 } };
-    traces.push({ name: role, x: [config.base_n], y: [config.base_m], mode: "markers", marker, hoverinfo: "skip" });
+    traces.push({ name: role === "default" ? "default's tile" : role, x: [config.base_n], y: [config.base_m], mode: "markers", marker, hoverinfo: "skip" });
   }
   const side = (title, values) => axis(title, { showgrid: false, dtick: values.at(-1) > 256 ? 64 : 32, range: [values[0] / 2, values.at(-1) + values[0] / 2] });
   plot("heat-plot", traces, { xaxis: side("base_n", base_n), yaxis: side("base_m", base_m) });
 }
 
-function drawProgress({ source, times, detail: { progress } }) {
+// A few very slow trials would flatten the rest, so they are drawn as arrows at the top.
+function drawProgress({ trials: progress, default_us: defaultTime, source }) {
   const [x, y, best] = [0, 1, 2].map((place) => progress.map((trial) => trial[place]));
+  const usual = [...y].sort((a, b) => a - b)[Math.floor(0.75 * y.length)];
+  const top = 1.25 * Math.max(usual, defaultTime);
+  const marker = markers(COLORS.tuned, x.map(() => source === "measured"), 6);
+  marker.symbol = marker.symbol.map((symbol, place) => (y[place] > top ? symbol.replace("circle", "triangle-up") : symbol));
+  const trials = { x, y: y.map((time) => Math.min(time, top)), customdata: y, mode: "markers", marker };
   const traces = [
-    { name: "trial", x, y, mode: "markers", marker: markers(COLORS.tuned, x.map(() => source === "measured"), 6) },
+    { name: "trial", ...trials, hovertemplate: `trial %{x}: %{customdata} µs, ${source}<extra></extra>` },
     { name: "best so far", x, y: best, mode: "lines", line: { shape: "hv", color: COLORS.gains } },
   ];
-  if (times[0]) traces.push({ name: "default", x: [x[0], x.at(-1)], y: [times[0], times[0]], mode: "lines", line: { dash: "dot", color: COLORS.default } });
-  const type = Math.max(...y) > 3 * Math.min(...y) ? "log" : "linear";
-  plot("progress-plot", traces, { xaxis: axis("trial"), yaxis: axis(`${source} µs`, { type }) });
+  const level = { x: [x[0], x.at(-1)], y: [defaultTime, defaultTime], line: { dash: "dot", color: COLORS.default } };
+  if (defaultTime) traces.push({ name: "default", mode: "lines", ...level });
+  plot("progress-plot", traces, { xaxis: axis("trial"), yaxis: axis(`${source} µs`) });
 }
 
-function leaderboard(rows) {
+function leaderboard({ fields, rows }) {
   const columns = [
-    textColumn("Kernel"), textColumn("Role"), textColumn("Times", tag), numberColumn("Gain", percent), numberColumn("Margin", percent),
-    ...["Time, µs", "mac", "MTE1", "MTE2", "FIXPIPE"].map((head) => numberColumn(head, us)),
-    textColumn("Config", (text) => html("code", {}, text)), textColumn("Remarks"),
+    textColumn("Kernel"), textColumn("Role"), textColumn("Times", tag), numberColumn("Time, µs", us),
+    numberColumn("Gain", percent), numberColumn("Margin", percent),
+    ...["mac", "MTE1", "MTE2", "FIXPIPE"].map((head) => numberColumn(head, us)),
+    ...fields.map((field) => numberColumn(field)), textColumn("Remarks"),
   ];
   const node = table(columns, rows);
   rows.forEach(([, role], place) => node.tBodies[0].rows[place].classList.toggle("marked", role.includes("recommended")));
   return sortable(node);
 }
 
-function drawShape(shape) {
-  const { sides, heat, differences, notes, board, board_size } = shape.detail;
+function drawShape({ detail: { sides, heat, differences, notes, board, progress } }) {
   byId("shape-notes").replaceChildren(...notes.map((note) => html("p", { class: "warning" }, note)));
   byId("pictures").hidden = byId("heat").hidden = !sides;
   if (sides) {
-    byId("sides").replaceChildren(...sides.map((side) => sideCard(side, shape)));
+    byId("sides").replaceChildren(...sides.map(sideCard));
     drawTimelines(sides);
     byId("breakdown").replaceChildren(breakdownTable(sides));
     byId("buffers").replaceChildren(bufferTable(sides));
     byId("changes").hidden = !differences.length;
-    const columns = [textColumn("Change"), numberColumn("µs", (time) => time.toFixed(2)), numberColumn("Gain", percent)];
-    byId("differences").replaceChildren(table(columns, differences));
-    byId("tile-maps").replaceChildren(...sides.map(tileMap));
+    byId("differences").replaceChildren(differenceTable(differences));
+    const maps = byId("tile-maps"), wide = sides.some(({ tiles, config }) => tiles.size[1] > 40 * config.base_n);
+    const columns = maps.classList.toggle("stacked", wide) ? 1 : sides.length;
+    maps.replaceChildren(...sides.map((side) => tileMap(side, maps.clientWidth / columns)));
     drawHeatMap(heat, sides);
   }
-  drawProgress(shape);
-  byId("board-size").textContent = `${board.length} of ${board_size} trials; click a heading to sort`;
+  byId("progress").hidden = byId("leaderboard").hidden = !board.size;
+  if (board.size) drawProgress(progress);
+  byId("board-size").textContent = `${board.rows.length} of ${board.size} trials, with the fields that vary; click a heading to sort`;
   byId("board").replaceChildren(leaderboard(board));
 }
