@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from autotune.calibration.accuracy import accuracy
 from autotune.calibration.fit import cross_validated, documented_priors, fit, priors_around, row_errors
@@ -14,7 +15,7 @@ from hwmodel.errors import InputError
 
 MIN_ROWS, MAX_ROWS = 3, 1000
 _MIN_SHAPES = 3
-_CLEAR_GAIN = 1.5  # standard errors
+_CONFIDENCE = 0.975  # that the fit is a gain, by a one-sided t-test
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def calibrate(measurements: Measurements, chip: Chip, *, from_priors: bool = Fal
 
     before, after = measurements.predicted(start), cross_validated(measurements, priors, units)
     gains = pd.Series(row_errors(measurements, before) - row_errors(measurements, after)).groupby(units).mean()
-    fitted = from_priors or bool(gains.mean() > _CLEAR_GAIN * gains.sem())
+    fitted = from_priors or bool(gains.mean() > stdtrit(len(gains) - 1, _CONFIDENCE) * gains.sem())
     found = fit(measurements, priors)
     chip = chip.with_constants(found.constants if fitted else start)
     return Calibration(
