@@ -16,7 +16,7 @@ from hwmodel.values import squash
 
 Row = dict[str, Any]
 
-_LONGEST_TEXT = 300
+_LONGEST_TEXT = 200
 _NUMBERS = (
     *("time_us", "default_us", "best_us", "tuned_us", "gain", "margin", "trial", "tokens"),
     *("time_mac_us", "time_mte1_us", "time_mte2_us", "time_fixpipe_us"),
@@ -36,7 +36,7 @@ class Layer:
 
     @property
     def name(self) -> str:
-        return clipped(", ".join(self.group.names))
+        return clipped(", ".join(filter(None, self.group.names))) or "matmul"
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def read_folder(path: Path) -> Folder:
         raise InputError(f"{path}: no table.json; give it a folder that sweep or search --out wrote")
     table = load_table(path)
     searched: dict[tuple[str, ...], dict[int, Row]] = {}
-    for row in _rows(path / "summary.csv", (*_IDENTITY, "m", "time_us", "source"), "m"):
+    for row in _rows(path / "summary.csv", (*_IDENTITY, "m", "kernel", *FIELDS, "time_us", "source"), "m"):
         if row["time_us"] is not None and row["m"] is not None:
             searched.setdefault(_identity(row), {})[int(row["m"])] = row | {"m": int(row["m"])}
     layers, shared = [], len({(group.problem["chip"], group.target) for group in table.groups}) == 1

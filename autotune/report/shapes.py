@@ -19,8 +19,8 @@ from autotune.report.pictures import heat_map, tile_map, timeline_picture
 from hwmodel.errors import InputError
 
 # For all shapes together, and at most for one.
-_INSTRUCTIONS = (120_000, 5000)
-_TASKS = (24_000, 2048)
+_INSTRUCTIONS = (120_000, 6000)
+_TASKS = (24_000, 4096)
 _BOARD_ROWS = (2400, 500)
 _TRIALS = (12_000, 2000)
 _SAME_MODEL = 1e-3
@@ -38,24 +38,34 @@ def describe_shape(folder: Folder, layer: Layer, searched: Row, shapes: int) -> 
         "progress": _progress(board, default, trials),
         "notes": [] if board else ["The folder has no leaderboard for this m."],
     }
-    rows = ({"default": default} if default else {}) | {"tuned": searched}
+    rows = _compared(board, default, searched)
     problem = layer.problem and layer.problem.with_sizes(m=searched["m"])
     if problem is None:
         detail["notes"].append("Its chip file can no longer be read, so the model draws no pictures.")
     elif (proposals := _proposals(problem, layer.group.target, rows)) is None:
-        detail["notes"].append(
-            "Its configs are not legal on the chip as it is now described, so there are no pictures."
-        )
+        detail["notes"].append("Its configs are not legal on the chip as it is now described, so it has no pictures.")
     else:
         detail |= _pictures(problem, proposals, instructions // 2, tasks // 2)
-        for side in detail["sides"]:
-            row = rows.get(side["role"], searched)
+        for side, row in zip(detail["sides"], rows.values(), strict=True):
             side["measured_us"] = None if row["source"] == MODEL else row["time_us"]
             if board and row["source"] == MODEL and abs(side["time_us"] / row["time_us"] - 1) > _SAME_MODEL:
-                detail["notes"] = [
-                    "The model or the chip file has changed since the sweep. Pictures follow the new one."
-                ]
+                detail["notes"] = ["The model or the chip file has changed since the sweep. Pictures are redrawn."]
     return detail
+
+
+def _compared(board: Sequence[Row], default: Row | None, tuned: Row) -> dict[str, Row]:
+    """The rows to draw, by role. Where the default stays, it is shown against the fastest that could have won."""
+
+    def is_default(row: Row) -> bool:
+        return default is not None and all(row[name] == default[name] for name in ("kernel", *FIELDS))
+
+    if default is None:
+        return {"tuned": tuned}
+    if not is_default(tuned):
+        return {"default": default, "tuned": tuned}
+    rivals = (row for row in board if _is(row, "allowed") and _is(row, "admitted") and not row.get("reason"))
+    rival = next((row for row in rivals if not is_default(row)), None)
+    return {"default": tuned} | ({"best rival": rival} if rival else {})
 
 
 def _is(row: Row, flag: str) -> bool:
@@ -113,10 +123,8 @@ def _proposals(problem: Problem, target: str, rows: dict[str, Row]) -> dict[str,
 
 
 def _pictures(problem: Problem, proposals: dict[str, Proposal], instructions: int, tasks: int) -> dict[str, Any]:
-    tuned, default = proposals["tuned"], proposals.get("default")
-    steps = differences(problem, default, tuned) if default else []
-    if default and not steps:
-        proposals = {"default, which stays": tuned}
+    first, last = (list(proposals.values())[end] for end in (0, -1))
+    steps = differences(problem, first, last)
     sides = []
     for role, proposal in proposals.items():
         subject = Subject.of(problem, proposal)
@@ -133,5 +141,5 @@ def _pictures(problem: Problem, proposals: dict[str, Proposal], instructions: in
     return {
         "sides": sides,
         "differences": [[describe_changes(each.changes), each.gain_us, each.gain] for each in steps],
-        "heat": heat_map(problem, tuned, [each.config for each in proposals.values()]),
+        "heat": heat_map(problem, proposals.get("tuned", first), [each.config for each in proposals.values()]),
     }

@@ -8,15 +8,16 @@ const SHADES = {
 };
 const GREYS = ["#e3e6ea", "#c3c9d1", "#a3acb8", "#d6cfc6", "#b8aea1", "#8792a0"];
 
-function sideCard(side) {
+function sideCard(side, place, sides) {
+  const stays = side.role === "default" && sides.at(-1).role !== "tuned";
   const measured = side.measured_us;
   const likely = `(likely ${side.range_us.map(us).join(" to ")})`;
   const times = measured
     ? [html("span", { class: "time" }, `${us(measured)} µs `), tag("measured"), ` ${us(side.time_us)} µs `]
     : [html("span", { class: "time" }, `${us(side.time_us)} µs `)];
   const traffic = Object.entries(side.traffic_bytes).map(([level, bytes]) => `${level.toUpperCase()} ${(bytes / 1e6).toFixed(1)} MB`);
-  return html("div", { class: `side ${side.role}` },
-    html("div", {}, html("b", {}, side.role), `: ${side.kernel}`),
+  return html("div", { class: `side ${stays ? "tuned" : side.role}` },
+    html("div", {}, html("b", {}, stays ? "default, which stays" : side.role), `: ${side.kernel}`),
     html("div", {}, ...times, tag("predicted"), " ", html("span", { class: "muted" }, likely)),
     html("code", {}, side.settings),
     ...[...side.remarks, `Traffic: ${traffic.join(", ")}.`].map((remark) => html("div", { class: "muted" }, remark)));
