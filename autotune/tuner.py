@@ -118,16 +118,14 @@ class Search:
     @cached_property
     def screened(self) -> np.ndarray:
         """SCREENED records, fastest first."""
-        return self.screen(self.space)
-
-    def screen(self, space: Space) -> np.ndarray:
         policy, default_us = self.predicted_default
 
         def recommendable(kernel: Kernel, configs: np.ndarray, times: np.ndarray) -> np.ndarray:
             clears = 1 - times / default_us >= policy.margins(configs)
             return clears & policy.admits(kernel, configs) if clears.any() else clears
 
-        return screen(space, recommendable, to_records(*(each.config for each in self.defaults)), self.options.jobs)
+        seeds = to_records(*(each.config for each in self.defaults))
+        return screen(self.space, recommendable, seeds, self.options.jobs)
 
     def run(self) -> SearchResult:
         source = self.evaluator.source

@@ -1,35 +1,27 @@
 """`guided` on a device: a Gaussian process learns how the measurements depart from the model.
 
-It predicts log(measured / predicted) for the screened configs. Two kinds of error are expected: the model's constants
+It predicts log(measured / predicted) for a pool of configs. Two kinds of error are expected: the model's constants
 are off, which moves configs together as far as they lean on the same constants; and the device does things that the
 model lacks, which moves configs together as far as their settings are alike. The next trial is the config with the
 highest expected gain on the best so far, which early on means one that is unlike those already tried.
 """
-
-from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 from optuna import Study
 from optuna.trial import TrialState
 from scipy.special import ndtr
 
-from ascend_kernels.config import FIELDS, Number, to_records
+from ascend_kernels.config import FIELDS, Config, Number, to_records
 from ascend_kernels.predict import predict
 from autotune.evaluators import Proposal
 from autotune.measure.numbering import number_of
+from autotune.measure.pool import with_other_constants
 from autotune.numbered import NumberSampler
-from autotune.policy import Policy
-from autotune.screening import rank_within
 from autotune.settings import EXTRA
 from autotune.space import CANDIDATE, Space
 
-_POOL = 600
-_PER_TILE = 12  # configs of one tile that go ahead of other tiles' slower ones
-_SLOWEST = 1.35  # times the fastest prediction
 _CHIPS = 24
 # Standard deviations, in natural logarithms.
-_CONSTANT_ERROR = 0.2
 _OFFSET = 10.0  # common to all configs: an evaluator may time more than the kernel
 _SETTING_EFFECT = 0.01
 _JOINT_EFFECT = 0.015
@@ -39,9 +31,10 @@ _FAILURE = 0.1  # how much slower than expected a failed trial is taken to be
 
 
 class LearningSampler(NumberSampler):
-    def __init__(self, space: Space, screened: np.ndarray, policy: Policy):
-        """`screened` holds SCREENED records, fastest first."""
-        self._space, self._pool = space, _pool(space, screened, policy)
+    def __init__(self, space: Space, pool: np.ndarray):
+        """`pool` holds the CANDIDATE records to choose from."""
+        self._space, self._pool = space, pool
+        self._problems = [space.problem, *with_other_constants(space.problem, _CHIPS)]
         self._open = np.ones(len(self._pool), bool)
         self._rows = {self._proposal(row).key: row for row in range(len(self._pool))}
         self._candidates = self._pool  # and after them, whatever else has been tried
@@ -63,7 +56,7 @@ class LearningSampler(NumberSampler):
     def _proposal(self, row: int) -> Proposal:
         return Proposal(*self._space.describe(self._pool[row]))
 
-    def _row(self, kernel: str, config: dict) -> int:
+    def _row(self, kernel: str, config: Config) -> int:
         key = (kernel, *sorted(config.items()))
         if key not in self._rows:
             settings = self._space.settings
@@ -79,15 +72,6 @@ class LearningSampler(NumberSampler):
         """Log times: a row for each candidate, with the chip as we know it and then as it might be."""
         configs, places = np.unique(candidates["config"], return_inverse=True)
         return np.log(np.stack([predict(problem, configs)["time_us"] for problem in self._problems], 1))[places]
-
-    @cached_property
-    def _problems(self) -> list:
-        problem = self._space.problem
-        timing = problem.chip.timing
-        errors = np.random.default_rng(0).normal(0, _CONSTANT_ERROR, (_CHIPS // 2, len(timing)))
-        values = np.exp(np.concatenate([errors, -errors])) * list(timing.values())
-        chips = (problem.chip.with_constants(dict(zip(timing, each, strict=True))) for each in values)
-        return [problem, *(replace(problem, chip=chip) for chip in chips)]
 
     def _expected_gains(self, times: dict[int, float | None], pending: list[int]) -> np.ndarray:
         prior = self._log_times.mean(axis=1)
@@ -114,24 +98,6 @@ class LearningSampler(NumberSampler):
         return deviation * (lead * ndtr(lead) + np.exp(-(lead**2) / 2) / np.sqrt(2 * np.pi))
 
 
-def _pool(space: Space, screened: np.ndarray, policy: Policy) -> np.ndarray:
-    """The CANDIDATE records worth device time, each with every value of the extra parameters."""
-    candidates, admitted = screened["candidate"].copy(), np.zeros(len(screened), bool)
-    for index, kernel in enumerate(space.settings.kernels):
-        if (own := candidates["kernel"] == index).any():
-            admitted[own] = policy.admits(kernel, candidates["config"][own])
-    candidates[EXTRA] = 0
-    keep = np.sort(np.unique(candidates, return_index=True)[1])
-    keep = keep[admitted[keep]] if admitted.any() else keep
-    screened, extras = screened[keep], len(space.settings.extras)
-    crowded = rank_within(screened["niche"] << 32 | screened["group"]) >= _PER_TILE
-    slow = screened["time_us"] > _SLOWEST * screened["time_us"][0]
-    best = keep[np.argsort(crowded + 2 * slow, kind="stable")[: max(1, min(_POOL, 4 * _POOL // extras))]]
-    pool = np.repeat(candidates[best], extras)
-    pool[EXTRA] = np.tile(np.arange(extras), len(best))
-    return pool
-
-
 def _likeness(space: Space, candidates: np.ndarray, rows: np.ndarray) -> tuple[float, np.ndarray]:
     """The variance of what the model lacks, and its covariance between every candidate and those in `rows`."""
     c = candidates["config"]
@@ -144,8 +110,8 @@ def _likeness(space: Space, candidates: np.ndarray, rows: np.ndarray) -> tuple[f
     traits.append(c["cores"] / space.problem.chip.cores * 6)
     traits += [np.log2(c[name] & -c[name]) / 2 for name in ("base_m", "base_n")]  # alignment
     gaps = [abs(each[:, None] - each[rows]) for each in traits if each.min() < each.max()]
-    terms = [(_SETTING_EFFECT, gap) for gap in gaps] + [(_JOINT_EFFECT, sum(gaps) / 4)]
+    terms = [(_SETTING_EFFECT, gap) for gap in gaps] + [(_JOINT_EFFECT, sum(gaps, np.zeros((len(c), len(rows)))) / 4)]
     for name in space.settings.extras[0]:
         values = np.array([repr(each[name]) for each in space.settings.extras])[candidates[EXTRA]]
         terms.append((_EXTRA_EFFECT, (values[:, None] != values[rows]) * 2.0))
-    return sum(size**2 for size, _ in terms), sum(size**2 * np.exp(-gap) for size, gap in terms)
+    return sum(size**2 for size, _ in terms), np.sum([size**2 * np.exp(-gap) for size, gap in terms], axis=0)

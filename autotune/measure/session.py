@@ -4,11 +4,13 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from ascend_kernels.config import to_records
 from autotune.measure.devices import DeviceEvaluator
 from autotune.measure.journal import Journal
 from autotune.measure.learning import LearningSampler
 from autotune.measure.loop import MeasuringLoop
 from autotune.measure.msprof import ECHOED
+from autotune.measure.pool import make_pool
 from autotune.measure.storage import open_storage
 from autotune.space import Space
 from autotune.trials import Trials
@@ -29,8 +31,10 @@ def measure(job: "Search") -> Trials:
             edited = (kernel for kernel in space.settings.kernels if echoed.get(kernel, others_edited))
             space = Space(job.problem, replace(space.settings, kernels=tuple(edited)))
         if space.legal:
-            policy = job.policy(job.default_among(finished))
-            sampler, budget = job.sampler_and_budget(space, lambda: LearningSampler(space, job.screen(space), policy))
+            policy, seeds = job.policy(job.default_among(finished)), to_records(*(each.config for each in job.defaults))
+            sampler, budget = job.sampler_and_budget(
+                space, lambda: LearningSampler(space, make_pool(space, policy, seeds))
+            )
             loop = MeasuringLoop(space, sampler, journal)
             finished, count = loop.finished, loop.run(job.defaults, budget)
     pairs = [(trial.proposal, trial.outcome) for trial in finished.values()]
