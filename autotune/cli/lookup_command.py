@@ -20,7 +20,7 @@ def command(
     """
     from autotune.table import load_table
 
-    options = problem_options | {
+    options: dict[str, Any] = problem_options | {
         "target": target,
         "reserve": " ".join(sorted(problem_options["reserve"] or ())) or None,
     }

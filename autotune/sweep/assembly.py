@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from ascend_kernels.problem import PROBLEM_FIELDS, Problem, make_problem
+from autotune.evaluators import MEASURED
 from autotune.sweep.entries import joined_entries
-from autotune.sweep.few_kernels import Done
 from autotune.sweep.fingerprints import job_fingerprint, model_fingerprint
 from autotune.sweep.job import Job
-from autotune.sweep.piece import Piece
+from autotune.sweep.piece import Done, Outcomes, Piece
 from autotune.sweep.tasks import Task, weight_of
 from autotune.table import FORMAT_VERSION
 from hwmodel.chip import short_names
@@ -26,7 +26,7 @@ _FORMATS = ("dtype", "dtype_b", "out_dtype", "bias_dtype")
 _FLAG_WORDS = {"true": True, "1": True, "false": False, "0": False}
 
 
-def in_one_layout(outcomes: Sequence[tuple[Task, Piece | str]]) -> list[tuple[Task, Piece | str]]:
+def in_one_layout(outcomes: Outcomes) -> Outcomes:
     """Of a weight that was tuned in both layouts, NZ only if it covers as much, is faster and adds no hazard."""
     tries: dict[Any, dict[str, list[Piece | str]]] = {}
     for task, piece in outcomes:
@@ -44,7 +44,7 @@ def _is_better(packed: Sequence[Any], plain: Sequence[Any]) -> bool:
     for nz, nd in zip(packed, plain, strict=True):
         if not set(nz["hazards"]) <= set(nd["hazards"]):
             return False
-        if all(each["source"] == "measured" for each in (*nz["entries"], *nd["entries"])):
+        if all(each["source"] == MEASURED for each in (*nz["entries"], *nd["entries"])):
             ratios.append(nz["entries"][0]["time_us"][0] / nd["entries"][0]["time_us"][0])
         else:
             (m, nz_us), nd_curve = (np.array([point[:2] for point in each["curve"]]).T for each in (nz, nd))

@@ -1,7 +1,7 @@
 """Chooses a config for every m of a range.
 
-Tile counts and edge merges change only every 16 rows, so the range is cut into *cells* of that size, each decided at its
-highest m. A cell whose choice does not hold for all of its m is halved and decided again.
+Tile counts and edge merges change only every 16 rows, so the range is cut into *cells* of that size, each decided at
+its highest m. A cell whose choice does not hold for all of its m is cut in two and decided again.
 """
 
 from collections.abc import Callable, Collection
@@ -19,6 +19,8 @@ CELL = np.dtype([("low", np.int64), ("row", ROW)])  # its row's m is its highest
 Contenders = Callable[[np.ndarray], np.ndarray]  # rising m -> timed rows that are usable there
 
 _MOST_OVER_DEFAULT = 1.01
+_RIVALS = 4
+_MOST_OVER_RIVAL = 1.04
 _CARRIED_LOSS = 1.005  # a config goes on into the next cell if it is no slower than this against that cell's own
 _CELLS_AHEAD = 16
 
@@ -50,10 +52,11 @@ class Chooser:
             picks = self._picks(highs, self.known[np.isin(self.known["m"], highs)])
             cells = np.zeros(len(picks), CELL)
             cells["low"], cells["row"] = lows[np.searchsorted(highs, picks["m"])], picks
-            found.append(cells[self._holds(cells)])
+            cells = cells[self._holds(cells)]
+            found.append(cells[~self._suits_only_highest(cells)])
             left = ~np.isin(highs, found[-1]["row"]["m"]) & (lows < highs)
             lows, highs = lows[left], highs[left]
-            middles = (lows + highs) // 2
+            middles = np.where(highs % FRACTAL == 0, highs - 1, (lows + highs) // 2)
             self.known = np.concatenate([self.known, self._contenders(np.setdiff1d(middles, self.known["m"]))])
             lows, highs = np.sort([*lows, *middles + 1]), np.sort([*middles, *highs])
         cells = np.concatenate(found)
@@ -72,7 +75,7 @@ class Chooser:
         return rows[order[rank_within(rows["m"][order]) == 0]]
 
     def _holds(self, cells: np.ndarray) -> np.ndarray:
-        """Where a cell's config is usable and admitted at each of its m, and keeps up with the default at its lowest."""
+        """Where a cell's config is usable and admitted at each m, and keeps up with the default at the lowest."""
         counts = cells["row"]["m"] - cells["low"] + 1
         owner = np.arange(len(cells)).repeat(counts)
         rows = moved(cells["row"][owner], cells["low"][owner] + rank_within(owner))
@@ -84,6 +87,19 @@ class Chooser:
         lowest = self._family.timed(moved(cells["row"][wide], cells["low"][wide]))
         holds[wide] = lowest["time_us"] <= _MOST_OVER_DEFAULT * self._defaults.times(lowest["m"])
         return holds
+
+    def _suits_only_highest(self, cells: np.ndarray) -> np.ndarray:
+        """Where the lowest m has a clearly better choice: the default and the load costs often change at a round m."""
+        highs = cells["row"]["m"]
+        rivals = self.known[np.isin(self.known["m"], highs[(highs % FRACTAL == 0) & (cells["low"] < highs)])]
+        rivals = rivals[np.argsort(rivals["time_us"], kind="stable")]
+        rivals = rivals[rank_within(rivals["m"]) < _RIVALS]
+        rivals["m"] = cells["low"][np.searchsorted(highs, rivals["m"])]
+        picks = self._picks(np.unique(rivals["m"]), self._family.timed(rivals[self._family.usable(rivals)]))
+        places, beaten = np.searchsorted(highs, picks["m"]), np.zeros(len(cells), bool)
+        own = self._family.timed(moved(cells["row"][places], picks["m"]))
+        beaten[places] = own["time_us"] > _MOST_OVER_RIVAL * picks["time_us"]
+        return beaten
 
     def _carried_on(self, cells: np.ndarray) -> np.ndarray:
         """Fewer and longer intervals: each config takes over the cells after it while it is all but as good."""

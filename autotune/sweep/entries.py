@@ -1,11 +1,12 @@
 """The table's literal entries: within one, nothing changes in the tiling data but m itself."""
 
 from collections.abc import Iterable, Iterator
+from math import isfinite
 from typing import Any, NamedTuple
 
 from ascend_kernels.problem import Problem
 from ascend_kernels.program import Program
-from autotune.evaluators import Proposal
+from autotune.evaluators import MODEL, Proposal
 from hwmodel.compiled import ceil_div
 
 EntryData = dict[str, Any]
@@ -19,6 +20,10 @@ class Pin(NamedTuple):
     source: str
     time_us: float
     default_us: float | None
+
+
+def rounded(time_us: float | None) -> float | None:
+    return round(float(time_us), 4) if time_us is not None and isfinite(time_us) else None
 
 
 def entries_of(problem: Problem, proposal: Proposal, source: str, low: int, high: int) -> Iterator[EntryData]:
@@ -58,7 +63,7 @@ def joined_entries(entries: Iterable[EntryData]) -> list[EntryData]:
         if (
             last
             and last["m_max"] + 1 == entry["m_min"]
-            and last["source"] == "model"
+            and last["source"] == MODEL
             and all(last[name] == value for name, value in entry.items() if name not in _VARYING)
             and tiling_data_at(last, entry["m_min"]) == entry["tiling_data"]
         ):

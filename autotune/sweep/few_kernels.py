@@ -16,12 +16,11 @@ from ascend_kernels.config import Config, encode
 from ascend_kernels.kernel import LADDER, Kernel
 from autotune.space import SCHEDULE_AXES
 from autotune.sweep.defaults import Defaults
-from autotune.sweep.piece import Piece
+from autotune.sweep.piece import Done, Piece
 from autotune.sweep.rows import Family
 from autotune.sweep.tasks import Task
 from autotune.tuner import Search
 
-Done = Sequence[tuple[Task, Piece]]
 _TILED_AT_RUN_TIME = ("cann-samples",)
 _MOST_BUILDS = 256  # that are compared
 _POINTS_PER_PIECE = 48
@@ -139,7 +138,7 @@ def cost_of_limit(free: Done, limited: Done, limit: int) -> dict[str, Any]:
         m, free_us = before[task.group, task.low].T
         own = np.interp(m, *np.array([point[:2] for point in piece["curve"]]).T) / free_us - 1
         costs.append(own.mean())
-        if own.max() > worst["worst_cost"]:  # type: ignore[operator]
+        if own.max() > worst["worst_cost"]:
             at = replace(task, problem=task.problem.with_sizes(m=int(m[own.argmax()])), low=int(m[own.argmax()]))
             worst = {"worst_cost": round(float(own.max()), 5), "worst_at": str(at)}
     mean = float(np.average(costs, weights=_weights(limited))) if limited else 0.0

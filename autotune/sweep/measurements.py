@@ -97,6 +97,6 @@ def decided(family: Family, rows: Sequence[Measured]) -> Pin | None:
     while (row := recommend(board)) is not None:
         proposal, time_us = trials[row].proposal, float(board["time_us"][row])
         if spot_check(search.problem, proposal.config).passed:
-            return Pin(proposal, MEASURED, time_us, default and default.outcome.time_us)
+            return Pin(proposal, MEASURED, time_us, default.outcome.time_us if default else None)
         board.loc[row, "reason"] = "failed verification"
     return None

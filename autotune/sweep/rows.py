@@ -115,6 +115,13 @@ class Family:
                 bits[own] |= np.logical_not(hazard.passes(problem, columns)) << bit
         return bits
 
+    def hazard_names(self, rows: np.ndarray) -> list[str]:
+        met = set(zip(rows["kernel"].tolist(), self.hazards(rows).tolist(), strict=True))
+        hazards = (
+            (hazard, bits >> bit) for index, bits in met for bit, hazard in enumerate(self.kernels[index].hazards)
+        )
+        return sorted({hazard.name for hazard, bits in hazards if bits & 1})
+
     def timed(self, rows: np.ndarray) -> np.ndarray:
         """These rows, which must be legal, with their predicted times."""
         rows = rows.copy()

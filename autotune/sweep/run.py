@@ -17,12 +17,12 @@ from autotune.sweep.fingerprints import job_fingerprint
 from autotune.sweep.folder import Folder, claimed
 from autotune.sweep.job import Job, Shape
 from autotune.sweep.measurements import with_measurements
-from autotune.sweep.piece import Piece, PieceMaker
+from autotune.sweep.piece import Done, Outcomes, Piece, PieceMaker
 from autotune.sweep.progress import progress_of
 from autotune.sweep.result import SweepResult
 from autotune.sweep.spans import describe
 from autotune.sweep.spec import read_job
-from autotune.sweep.summary import Outcomes, forward_passes, summary
+from autotune.sweep.summary import forward_passes, summary
 from autotune.sweep.tasks import Task, make_tasks
 from autotune.table import Table, python_module
 from autotune.table.file import table_text
@@ -75,7 +75,7 @@ def search_into(out: Path | str, problem: Problem, options: SearchOptions, *, ov
         task = run.journalled(replace(make_tasks(job)[0], options=options))
         maker = PieceMaker(task)
         run.finish(job, [(task, folder.save(folder.key(task), task, maker.make()))], None)
-    return maker.results[problem.m]
+    return maker.searches.results[problem.m]
 
 
 class _Run:
@@ -91,7 +91,7 @@ class _Run:
 
     def outcomes(self, tasks: Sequence[Task]) -> Outcomes:
         keyed = {self._folder.key(task): self.journalled(task) for task in tasks}
-        pieces: dict[str, Piece | str] = {key: piece for key in keyed if (piece := self._folder.load(key))}
+        pieces: dict[str, Piece | str] = {key: saved for key in keyed if (saved := self._folder.load(key))}
         left = {key: task for key, task in keyed.items() if key not in pieces}
         self._computed, self._reused = self._computed + len(left), self._reused + len(pieces)
         with progress_of(left.values(), len(pieces), self._progress) as on_end:
@@ -105,8 +105,9 @@ class _Run:
         limited: list[tuple[Task, Piece | str]] = []
         for task, piece in free:
             new = again.get((task.group, task.low), piece)
-            both = not isinstance(new, str) and not isinstance(piece, str)
-            limited.append((task, new | {"searches": piece["searches"]} if both else new))  # type: ignore[operator, index]
+            if not isinstance(new, str) and not isinstance(piece, str):
+                new = new | {"searches": piece["searches"]}
+            limited.append((task, new))
         return limited, cost_of_limit(_done(free), _done(limited), limit)
 
     def finish(self, job: Job, outcomes: Outcomes, max_kernels: dict[str, Any] | None) -> SweepResult:
@@ -131,7 +132,7 @@ class _Run:
         return SweepResult(path, table, shapes, passes, notes, self._computed, self._reused)
 
 
-def _done(outcomes: Outcomes) -> list[tuple[Task, Piece]]:
+def _done(outcomes: Outcomes) -> Done:
     return [(task, piece) for task, piece in outcomes if not isinstance(piece, str)]
 
 

@@ -10,11 +10,10 @@ from ascend_kernels.config import FIELDS
 from ascend_kernels.problem import PROBLEM_FIELDS
 from autotune.evaluators import MEASURED, MODEL
 from autotune.sweep.job import Job, Shape, routing
-from autotune.sweep.piece import Piece
+from autotune.sweep.piece import Outcomes, Piece
 from autotune.sweep.spans import holds, nearest_below
 from autotune.sweep.tasks import Task
 
-Outcomes = Sequence[tuple[Task, Piece | str]]
 _RESULTS = ("time_us", "source", "default_kernel", "default_us", "gain", "best_us", "calls", "leaderboard", "error")
 _PASS_COLUMNS = ("dtype", "chip", "tokens", "default_us", "tuned_us", "gain", "source", "note")
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from ascend_kernels.config import Config
+from ascend_kernels.config import FIELDS, Config
 from ascend_kernels.problem import Problem
 from autotune.evaluators import MODEL
 from autotune.measure.identity import digest
@@ -19,8 +19,9 @@ from autotune.tuner import Search
 from hwmodel.errors import InputError
 
 MAX_COVERED = 2**21  # values of m in one table
-_FIRST_ENDS = (512, 2048, 4096)  # of the stretches of a range; the later ones are all as long as the last
-_STRETCH = 4096
+_FIRST_ENDS = (512, 2048)  # of the stretches of a range, which then end at each multiple of _STRETCH
+_STRETCH = 8192
+_SHORTEST = 64
 
 
 @dataclass(frozen=True)
@@ -117,12 +118,8 @@ def _tasks(shapes: Sequence[Shape], job: Job) -> Iterator[Task]:
 
 
 def _stretches(low: int, high: int) -> list[Span]:
-    ends = [
-        end
-        for end in (*_FIRST_ENDS, *range(low + -low % _STRETCH, high, _STRETCH))
-        if low < end < 0.9 * high or _FIRST_ENDS[-1] < end < high
-    ]
-    edges = [low - 1, *sorted(set(ends)), high]
+    ends = {*_FIRST_ENDS, *range(low + -low % _STRETCH, high, _STRETCH)}
+    edges = [low - 1, *sorted(end for end in ends if low + _SHORTEST < end < high - _SHORTEST), high]
     return [(before + 1, end) for before, end in pairwise(edges)]
 
 
@@ -151,10 +148,8 @@ def _layouts(task: Task) -> set[str]:
     search = Search(task.problem, task.options)
     if not search.allow_nz:
         return {"nd"}
-    offered = {
-        str(layout)
-        for kernel in search.settings.kernels
-        for layout in kernel.tunes.get("layout") or [kernel.fixed.get("layout", "nd")]
-    }
-    asked = search.settings.codes.get("layout")
-    return {("nd", "nz")[code] for code in asked} & offered or {("nd", "nz")[asked[0]]} if asked else offered
+    kernels = search.settings.kernels
+    tuned = {str(layout) for kernel in kernels for layout in kernel.tunes.get("layout") or ()}
+    offered = tuned | {str(each.fixed.get("layout", "nd")) for each in kernels if not each.tunes.get("layout")}
+    asked = {str(FIELDS["layout"].decode(code)) for code in search.settings.codes.get("layout", ())}
+    return asked & offered or asked or offered

@@ -1,7 +1,7 @@
 """Carries configs that full searches found at a few m over to many other m.
 
-A tile's buffering suits any m, while its tail split, edge merge and cores suit only a few. So the pooled tiles get their
-schedules from the search's own ladders again, the roofline ranks them, and the timer takes the leaders in rounds.
+A tile's buffering suits any m, while its tail split, edge merge and cores suit only a few. So the pooled tiles get
+their schedules from the search's own ladders again, the roofline ranks them, and the timer takes the leaders.
 """
 
 from collections.abc import Sequence
@@ -29,6 +29,7 @@ _HABITS = ("order", "shuffle_k", "preload")
 _TILES_TIMED = 24
 _ROUNDS = ((4, 10, 8), (1, 32, 32))  # leaders at each m, and the schedules and bufferings that each tries
 _LEADERS_PER_SEARCH = 6
+_LARGE_OUTPUT = 2**25
 _M_AT_ONCE = 64
 
 
@@ -80,7 +81,7 @@ class Pool:
         for own, most in ((rows, count), (rows[clear], (count + 1) // 2)):
             own = own[np.argsort(own["time_us"], kind="stable")]
             own = own[rank_within(self._tile_labels(own) * 2**33 + own["m"]) == 0]
-            chosen.append(own[rank_within(own["m"]) < most])
+            chosen.append(own[rank_within(own["m"]) < np.maximum(1, self._share(most, own["m"]))])
         return distinct(np.concatenate(chosen))
 
     def _nearby_winners(self, ms: np.ndarray) -> np.ndarray:
@@ -109,7 +110,12 @@ class Pool:
         rows = self._rescheduled(rows, 1)
         rows = rows[self._family.usable(rows)]
         rows = rows[np.argsort(rows["time_us"], kind="stable")]
-        return rows[rank_within(rows["m"]) < _TILES_TIMED]
+        return rows[rank_within(rows["m"]) < self._share(_TILES_TIMED, rows["m"])]
+
+    def _share(self, count: int, m: np.ndarray) -> np.ndarray:
+        """Fewer for large products, which are slow to time and which the roofline ranks well."""
+        problem = self._family.search.problem
+        return np.where(problem.batch * problem.n * m > _LARGE_OUTPUT, count // 3, count)
 
     def _rescheduled(self, rows: np.ndarray, count: int, neutral: Sequence[str] = ()) -> np.ndarray:
         """Each row with its `count` most promising schedules at its m. `time_us` holds the roofline's bound."""
@@ -150,7 +156,7 @@ class Pool:
         return m, codes
 
     def _rebuffered(self, rows: np.ndarray, count: int) -> np.ndarray:
-        """Each row with the kernel and buffering of `count` pooled configs: the best of its own tile or those nearest."""
+        """Each row with the kernel and buffering of `count` pooled configs of its own tile, or of those nearest."""
         found = [rows[:0]]
         labels, donors = self._tile_labels(rows), self._bodies
         donor_niches, bufferings = self._niches(donors), _labels(donors, (*_BUFFERING, *_HABITS))

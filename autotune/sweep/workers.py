@@ -14,12 +14,12 @@ from autotune.sweep.piece import Piece, PieceMaker
 from autotune.sweep.tasks import Task
 from hwmodel.errors import InputError, NoConfigError
 
-Outcomes = Iterator[tuple[str, Piece | str]]  # each task's key, with its piece or why it failed
+Finished = Iterator[tuple[str, Piece | str]]  # each task's key, with its piece or why it failed
 _WORTH_PROCESSES = 6.0  # of Task.cost: below this, starting them takes longer than they save
 _CONNECT_SECONDS = 10
 
 
-def outcomes(tasks: Mapping[str, Task], jobs: int | None, client: Any) -> Outcomes:
+def outcomes(tasks: Mapping[str, Task], jobs: int | None, client: Any) -> Finished:
     """In the order in which they finish. Tasks that measure share the devices, so they run here, one at a time."""
     costliest_first = sorted(tasks.items(), key=lambda each: -each[1].cost)
     shared = {key: task for key, task in costliest_first if not task.measures}
@@ -32,7 +32,7 @@ def outcomes(tasks: Mapping[str, Task], jobs: int | None, client: Any) -> Outcom
     yield from (_outcome(key, task) for key, task in tasks.items() if key not in shared)
 
 
-def _in_parallel(tasks: Mapping[str, Task], jobs: int, client: Any) -> Outcomes:
+def _in_parallel(tasks: Mapping[str, Task], jobs: int, client: Any) -> Finished:
     from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 
     code, left = code_fingerprint() if client else None, set(tasks)
