@@ -22,7 +22,7 @@ PIPE_LABELS = {"mac": "mac", "mte1": "MTE1", "mte2": "MTE2", "fixpipe": "FIXPIPE
 _ALWAYS_SAID = (*SIZES, "dtype", "out_dtype", "chip")
 _ALWAYS_SHOWN = ("base_m", "base_n", "base_k", "k_l1_a", "buffer_depth", "l0c_buffers", "cores")
 _QUIRKS = ("split_flags", "tail_fit", "merge_k_major", "l2_hint")
-_SHOWN_KERNELS = 8
+_SHOWN_KERNELS = _SHOWN_RULES = 8
 _UNBROKEN = "\xa0"  # a space at which lines do not wrap
 
 
@@ -161,6 +161,9 @@ def _kernel_table(result: "SearchResult") -> list[list[str]]:
 
 def _space(result: "SearchResult") -> str:
     space = result.space
-    pruned = ", ".join(_whole(f"{rule} ({count:,})") for rule, count in space["rejected"].items())
+    rules = list(space["rejected"].items())
+    if len(rest := rules[_SHOWN_RULES - 1 :]) > 1:
+        rules[_SHOWN_RULES - 1 :] = [(f"{len(rest)} others", sum(count for _, count in rest))]
+    pruned = ", ".join(_whole(f"{rule} ({count:,})") for rule, count in rules)
     counts = f"{result.trials:,} trials among {space['legal']:,} legal configs of {space['total']:,}"
     return f"{counts}. The winner's tiles passed verification." + (f" Pruned by rule: {pruned}." if pruned else "")

@@ -12,13 +12,13 @@ from autotune.baseline import completed
 from autotune.evaluators import Proposal
 from autotune.explanation.differences import differences
 from autotune.explanation.nearest import nearest_legal
-from autotune.explanation.result import GIVEN, RECOMMENDED, Explanation, Rejection, Subject
+from autotune.explanation.result import GIVEN, NARROWED, RECOMMENDED, Explanation, Rejection, Subject
 from autotune.explanation.trace import write_trace
 from autotune.options import SEARCH_OPTIONS, SearchOptions
 from autotune.tuner import Choice, Search, choose
 from hwmodel.errors import unknown
 
-_TILING = ("base_m", "base_n", "base_k", "k_l1_a")  # with these, settings are a config and no longer a space
+_TILING = {"base_m", "base_n", "base_k", "k_l1_a"}  # with these, settings are a config and no longer a space
 
 
 def explain(
@@ -37,15 +37,13 @@ def explain(
     choice = literal or _searched(problem, search_options)
     proposal = Proposal(choice.kernel, choice.config)
     if choice.broken_rules:
-        nearest = nearest_legal(problem, job.settings.kernels, choice.config, given)
-        nearest = nearest or nearest_legal(problem, kernels_for(problem, job.target), choice.config, given)
-        return Rejection(problem, proposal, choice.broken_rules, nearest and Subject.of(problem, nearest))
+        return _rejection(job, choice, given)
     if trace is not None:
         write_trace(problem, choice.config, trace)
     default = _default(job)
     return Explanation(
         problem=problem,
-        origin=GIVEN if literal else RECOMMENDED,
+        origin=GIVEN if literal else NARROWED if search_options.space else RECOMMENDED,
         subject=Subject.of(problem, proposal),
         default=default and Subject.of(problem, default),
         default_is_vendors=not search_options.baseline,
@@ -62,7 +60,7 @@ def split_options(options: Mapping[str, Any]) -> tuple[Problem, SearchOptions]:
 
 def _literal(job: Search, given: Mapping[str, Any]) -> Choice | None:
     """A whole tiling is taken as it is, with its other fields neutral, as in a row that `score` reads."""
-    if not given.keys() >= set(_TILING) or any(len(codes) > 1 for codes in job.settings.codes.values()):
+    if not given.keys() >= _TILING or any(len(codes) > 1 for codes in job.settings.codes.values()):
         return None
     (kernel, config), broken = completed(job.problem, job.settings.kernels, given)
     return None if broken else Choice(kernel, config, [])
@@ -73,6 +71,17 @@ def _searched(problem: Problem, options: SearchOptions) -> Choice:
     if options.space:  # a baseline could win although it lacks the values asked for
         others["baseline"] = None
     return choose(problem, settings=options.space, **others)
+
+
+def _rejection(job: Search, choice: Choice, given: Mapping[str, Any]) -> Rejection:
+    """Beside a few given fields, the nearest config takes after the vendor's; beside a whole tiling, it is neutral."""
+    problem, (kernel, config, broken_rules) = job.problem, choice
+    vendors = None if given.keys() >= _TILING else kernel.default(problem)
+    wanted = (vendors or config) | dict(given)
+    nearest = nearest_legal(problem, job.settings.kernels, wanted, given)
+    nearest = nearest or nearest_legal(problem, kernels_for(problem, job.target), wanted, given)
+    subject = nearest and Subject.of(problem, nearest)
+    return Rejection(problem, Proposal(kernel, config), tuple(given), broken_rules, subject)
 
 
 def _default(job: Search) -> Proposal | None:

@@ -10,7 +10,7 @@ from autotune.evaluators import MODEL, Proposal
 from autotune.explanation.anatomy import Anatomy, dissect, highest_limit
 from autotune.explanation.differences import Difference
 
-GIVEN, RECOMMENDED = "given", "recommended"
+GIVEN, NARROWED, RECOMMENDED = "given", "narrowed", "recommended"
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Subject(Anatomy):
 class Explanation:
     legal: ClassVar[bool] = True
     problem: Problem
-    origin: str  # GIVEN, or RECOMMENDED by a search under the user's settings
+    origin: str  # GIVEN whole, found by a search that the settings NARROWED, or RECOMMENDED
     subject: Subject
     default: Subject | None
     default_is_vendors: bool
@@ -82,17 +82,18 @@ class Rejection:
     legal: ClassVar[bool] = False
     problem: Problem
     proposal: Proposal
+    given: tuple[str, ...]  # the fields that the user set
     broken_rules: list[str]
     nearest: Subject | None  # None where nothing is legal for the problem
 
     @property
     def changes(self) -> dict[str, list[Any]]:
-        """What it takes to get to the nearest legal config: each field's value before and after."""
+        """The kernel and the given fields that the nearest legal config changes, with their values before and after."""
         if self.nearest is None:
             return {}
         before = {"kernel": self.proposal.kernel.name} | self.proposal.config
         after = {"kernel": self.nearest.kernel} | self.nearest.config
-        return {name: [before[name], value] for name, value in after.items() if value != before[name]}
+        return {name: [before[name], after[name]] for name in ("kernel", *self.given) if before[name] != after[name]}
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -13,7 +13,7 @@ from autotune.display import (
     wrapped,
 )
 from autotune.explanation.anatomy import PART_LABELS
-from autotune.explanation.result import GIVEN, Explanation, Rejection, Subject
+from autotune.explanation.result import GIVEN, NARROWED, Explanation, Rejection, Subject
 
 _BAR = 18
 
@@ -21,7 +21,7 @@ _BAR = 18
 def describe_explanation(explanation: Explanation) -> str:
     problem, subject, default = explanation.problem, explanation.subject, explanation.default
     columns = {"this": subject} | ({"default": default} if default and explanation.differences else {})
-    title = "Given: " if explanation.origin == GIVEN else "Recommended: "
+    title = {GIVEN: "Given: ", NARROWED: "As set: "}.get(explanation.origin, "Recommended: ")
     paragraphs = [
         [wrapped(describe_problem(problem))],
         [
@@ -51,7 +51,9 @@ def describe_rejection(rejection: Rejection) -> str:
         lines.insert(-1, "  The chip itself could run it; see --target any.")
     if nearest is None:
         return "\n".join([*lines, "No config of this target is legal for this problem."])
-    lines += [*_heading("Nearest legal: ", nearest), wrapped(describe_changes(rejection.changes), "  Changed: ")]
+    lines += _heading("Nearest legal: ", nearest)
+    if rejection.changes:
+        lines.append(wrapped(describe_changes(rejection.changes), "  Changed: "))
     return "\n".join([*lines, *(wrapped(warning, "  ") for warning in warnings(nearest))])
 
 

@@ -11,11 +11,10 @@ import numpy as np
 from ascend_kernels.roofline import physical_limits
 from autotune import trust
 from autotune.display import source_label
-from autotune.report.folder import Layer, Row
+from autotune.report.folder import Layer, Row, config_of
 
 GAINS, STAYS, LOSES, NO_DEFAULT = "gains", "stays", "loses", "no-default"
 NOTICEABLE = 0.005  # a smaller change of time counts as none
-_RANGE_SAMPLES = 8
 
 T = TypeVar("T")
 
@@ -76,12 +75,13 @@ class Outcome:
         self.likely, self.uncalibrated = self._trust()
 
     def _trust(self) -> tuple[list[float] | None, list[str]]:
-        """The widest error range among some of its predicted entries, and what no measurement backs."""
+        """The widest error range among the algorithms of its predicted entries, and what no measurement backs."""
         problem = self.layer.problem
         predicted = [each for each in self.layer.group.entries if source_label(each["source"]) == "predicted"]
         if problem is None or not predicted:
             return None, []
-        samples = [(problem.with_sizes(m=each["m_min"]), each["config"]) for each in thinned(predicted, _RANGE_SAMPLES)]
+        by_algorithm = {each["config"].get("algorithm"): each for each in predicted}
+        samples = [(problem.with_sizes(m=each["m_min"]), config_of(each["config"])) for each in by_algorithm.values()]
         lows, highs = zip(*(trust.error_range(*sample) for sample in samples), strict=True)
         return [min(lows), max(highs)], sorted({gap for sample in samples for gap in trust.uncalibrated(*sample)})
 

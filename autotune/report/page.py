@@ -39,7 +39,7 @@ def write_report(folder: Path | str) -> Path:
         every=every,
         gaining=[each for each in every if each.share(GAINS)],
         outcomes=outcomes,
-        failures=found.table.data.get("failures", [])[:MAX_LISTED],
+        failures=found.table.data["failures"][:MAX_LISTED],
         forward_pass=_by_variant(thinned(found.forward_pass, MAX_LISTED)),
         stays=sum(each.share(STAYS) for each in every) / len(every)
         if any(len(each.points) > 1 for each in every)

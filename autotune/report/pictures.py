@@ -50,7 +50,7 @@ def tile_map(problem: Problem, config: Config, limit: int) -> dict[str, Any]:
     tasks = program.tasks(shown)
     tasks["row"] += tasks["batch"] * problem.m
     return {
-        "size": [problem.batch * problem.m, problem.n, problem.k],
+        "k": problem.k,
         "cores": program.cores,
         "rounds": program.steps,
         "shown": len(shown),

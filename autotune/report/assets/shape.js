@@ -6,6 +6,7 @@ const SHADES = {
   "load A": "#2563c9", "load B": "#7fb0f5", "copy A": "#7c4dbd", "copy B": "#c0a3e8",
   mmad: "#12805c", "write-out": "#e07b1f", epilogue: "#c2417c",
 };
+const NEARLY_OPAQUE = 0.99; // Plotly widens opaque bars to a whole pixel, which would hide short waits
 const GREYS = ["#e3e6ea", "#c3c9d1", "#a3acb8", "#d6cfc6", "#b8aea1", "#8792a0"];
 
 function sideCard(side, place, sides) {
@@ -27,7 +28,8 @@ function drawTimelines(sides) {
   const end = Math.max(...sides.map((side) => side.time_us));
   const pipes = PIPES.filter((pipe) => sides.some((side) => side.timeline.kinds.some((kind) => kind.pipe === pipe)));
   const layout = { barmode: "overlay", bargap: 0.22, shapes: [], annotations: [], height: 80 + 150 * sides.length };
-  const traces = [], named = new Set();
+  const traces = [], named = new Set(), views = zoomViews(sides, end);
+  const range = [...views[sides.some(({ timeline }) => leftOut(timeline).length) ? 1 : 0]];
   sides.forEach(({ role, time_us, timeline }, place) => {
     const y = place ? `y${place + 1}` : "y", top = 1 - place / sides.length;
     layout[y.replace("y", "yaxis")] = {
@@ -38,7 +40,7 @@ function drawTimelines(sides) {
     layout.annotations.push({ text: title, xref: "paper", x: 0, yref: `${y} domain`, y: 1, yanchor: "bottom", showarrow: false });
     const stretch = (x0, x1, more) => ({ xref: "x", yref: `${y} domain`, x0, x1, y0: 0, y1: 1, ...more });
     for (const [name, start, stop] of timeline.shaded) {
-      const label = { text: stop - start > 0.06 * end ? name : "", font: { size: 11, color: "#5f6b7a" } };
+      const label = { text: stop - start > 0.032 * range[1] ? name : "", font: { size: 11, color: "#5f6b7a" } };
       layout.shapes.push(stretch(start, stop, { type: "rect", fillcolor: "#e9ecf0", line: { width: 0 }, layer: "below", label }));
     }
     layout.shapes.push(stretch(time_us, time_us, { type: "line", line: { width: 1.5, dash: "dot" } }));
@@ -47,27 +49,30 @@ function drawTimelines(sides) {
       const group = label in SHADES ? label : "scales, bias, fill";
       traces.push({
         type: "bar", orientation: "h", yaxis: y, name: group, legendgroup: group, showlegend: !named.has(group),
-        legendrank: PIPES.indexOf(pipe), marker: { color: SHADES[label] ?? "#e5b93c" },
+        legendrank: PIPES.indexOf(pipe), marker: { color: SHADES[label] ?? "#e5b93c", opacity: NEARLY_OPAQUE },
         base: steps.map((step) => (start += step) / 1000), x: lengths.map((ns) => ns / 1000), y: steps.map(() => pipe),
         customdata: lengths, hovertemplate: `${label}: %{customdata} ns from %{base:.3f} µs<extra></extra>`,
       });
       named.add(group);
     }
   });
-  layout.xaxis = axis("predicted µs; drag to zoom", { range: [0, 1.01 * end], anchor: sides.length > 1 ? "y2" : "y" });
-  layout.legend = { orientation: "h", x: 1, xanchor: "right", y: 1, yanchor: "bottom" };
-  plot("timeline-plot", traces, layout);
-
-  // Each end is shown up to the first stretch that is left out, or for about 30 loads.
-  const { timeline, time_us } = sides.at(-1), gaps = timeline.shaded.filter(([name]) => name === "not shown");
-  const loads = Math.max(...timeline.kinds.filter((kind) => kind.pipe === "MTE2").map((kind) => kind.steps.length));
-  const busy = gaps.reduce((sum, [, start, stop]) => sum - (stop - start), time_us);
-  const span = Math.min(0.5, 30 / loads) * busy;
-  const firstEnd = Math.min(...sides.map((side) => side.time_us));
-  const views = [[0, 1.01 * end], [0, span], [firstEnd - span, end + 0.02 * span]];
   [...byId("zoom").children].forEach((button, place) => {
     button.onclick = () => Plotly.relayout("timeline-plot", { "xaxis.range": [...views[place]] });
   });
+  layout.xaxis = axis("predicted µs; drag to zoom", { range, anchor: sides.length > 1 ? "y2" : "y" });
+  layout.legend = { orientation: "h", x: 1, xanchor: "right", y: 1, yanchor: "bottom" };
+  plot("timeline-plot", traces, layout);
+}
+
+const leftOut = (timeline) => timeline.shaded.filter(([name]) => name === "not shown");
+
+// The whole run, its start and its end. An end is about 30 loads of one operand long.
+function zoomViews(sides, end) {
+  const { timeline, time_us } = sides.at(-1);
+  const loads = Math.max(...timeline.kinds.filter((kind) => kind.pipe === "MTE2").map((kind) => kind.steps.length));
+  const drawn = leftOut(timeline).reduce((sum, [, start, stop]) => sum - (stop - start), time_us);
+  const span = Math.min(0.5, 30 / loads) * drawn, firstEnd = Math.min(...sides.map((side) => side.time_us));
+  return [[0, 1.01 * end], [0, span], [firstEnd - span, end + 0.02 * span]];
 }
 
 function meter(role) {
@@ -102,12 +107,26 @@ function differenceTable(differences) {
   return table([textColumn("Change", lines), numberColumn("µs", time), numberColumn("Gain", percent)], differences);
 }
 
+// Places along an axis as shares of its length, with the stretches that hold no drawn tile shrunk to a gap.
+function squeezed(spans) {
+  const gap = Math.max(...spans.map(([, size]) => size)) / 2, places = new Map();
+  let reached = 0, removed = 0;
+  for (const [start, size] of [...spans].sort((a, b) => a[0] - b[0])) {
+    removed += Math.max(start - reached - gap, 0);
+    places.set(start, start - removed);
+    reached = Math.max(reached, start + size);
+  }
+  return { length: reached - removed, at: (start) => places.get(start) };
+}
+
 // K slices of a tile are drawn as bands within it.
 function tileMap({ role, tiles }, width) {
-  const [m, n, k] = tiles.size;
+  const down = squeezed(tiles.tasks.map(([, , row, , rows]) => [row, rows]));
+  const across = squeezed(tiles.tasks.map(([, , , col, , cols]) => [col, cols]));
+  const [m, n, k] = [down.length, across.length, tiles.k];
   const height = Math.min(Math.max((20 * m) / tiles.tasks[0][4], 70), 320);
   const marks = tiles.tasks.flatMap(([core, round, row, col, rows, cols, from, to]) => {
-    const [x, y, w, h] = [col / n, (row + (rows * from) / k) / m, cols / n, (rows * (to - from)) / k / m];
+    const [x, y, w, h] = [across.at(col) / n, (down.at(row) + (rows * from) / k) / m, cols / n, (rows * (to - from)) / k / m];
     const title = svg("title", {}, `core ${core}, round ${round + 1}: ${rows} x ${cols} at row ${row}, column ${col}; k ${from} to ${to}`);
     const fill = `hsl(${(core * 137.5) % 360} 55% ${round === tiles.rounds - 1 && round ? 60 : 80}%)`;
     const outline = { stroke: "#fff", "stroke-width": Math.min(w * width, h * height) > 3 ? 0.7 : 0 };
@@ -117,7 +136,7 @@ function tileMap({ role, tiles }, width) {
     return [box, svg("text", { ...centre, "font-size": 10, "pointer-events": "none" }, core)];
   });
   const rounds = tiles.rounds > 1 ? `${tiles.rounds} rounds, the last darker` : "one round";
-  const cut = tiles.shown < tiles.rounds ? `; the first and last ${tiles.shown / 2} are drawn` : "";
+  const cut = tiles.shown < tiles.rounds ? `; the first and last ${tiles.shown / 2} are drawn, with a gap for the rest` : "";
   const caption = html("p", { class: "muted" }, `${role}: ${tiles.cores} cores, ${rounds}${cut}. M runs down, N across.`);
   return html("div", {}, svg("svg", { class: "tiles", height }, ...marks), caption);
 }
@@ -185,7 +204,7 @@ function drawShape({ detail: { sides, heat, differences, notes, board, progress 
     byId("buffers").replaceChildren(bufferTable(sides));
     byId("changes").hidden = !differences.length;
     byId("differences").replaceChildren(differenceTable(differences));
-    const maps = byId("tile-maps"), wide = sides.some(({ tiles, config }) => tiles.size[1] > 40 * config.base_n);
+    const maps = byId("tile-maps"), wide = sides.some(({ tiles }) => new Set(tiles.tasks.map((task) => task[3])).size > 40);
     const columns = maps.classList.toggle("stacked", wide) ? 1 : sides.length;
     maps.replaceChildren(...sides.map((side) => tileMap(side, maps.clientWidth / columns)));
     drawHeatMap(heat, sides);
