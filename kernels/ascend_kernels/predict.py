@@ -17,7 +17,7 @@ from ascend_kernels.traffic import LAST, OPENING, PHASES, TRAFFIC, price_phases
 from hwmodel.compiled import Record, compiled, fields
 from hwmodel.instructions import CUBE, FIXPIPE, INSTRUCTION, MTE1, MTE2, VECTOR, B
 from hwmodel.jit import entry_point
-from hwmodel.memory import REGION, REGIONS, constants_of, reduce_cycles
+from hwmodel.memory import REGION, REGIONS, constants_of, reduce_cycles, shared_cycles
 from hwmodel.timer import CORE, LOAD_WAIT, MULTIPLYING, OPERATION, PIPES, launch_us
 
 PREDICTION = np.dtype(
@@ -133,8 +133,12 @@ def _predict(launch: Launch, memory: Memory, workloads: np.ndarray, task: Record
             finish = walk.cycles
             _report_core(launch, workloads, core, walk, out)
 
+    # The rounds' prices share out HBM among their own readers; a core that sits one out cannot outrun it either.
+    held_back = max(0.0, shared_cycles(chip, launch.traffic.hbm_bytes, 0.0) - finish)
+    finish += held_back
+    out.load_wait_us += held_back / chip.clock_mhz
     partial_bytes = SUM_BYTES * partial_tiles(c, schedule) * shape.m / schedule.m.tiles * shape.n / schedule.n.tiles
-    reduced = slices_done + reduce_cycles(chip, partial_bytes, sliced_tiles(c, schedule)) if partial_bytes else 0.0
+    reduced = slices_done + held_back + reduce_cycles(chip, partial_bytes, sliced_tiles(c, schedule)) if partial_bytes else 0.0
     out.launch_us, out.reduce_us = launch_us(chip, c.cores), max(0.0, reduced - finish) / chip.clock_mhz
     out.time_us = out.launch_us + finish / chip.clock_mhz + out.reduce_us
     out.hbm_bytes, out.l2_bytes = launch.traffic.hbm_bytes, launch.traffic.l2_bytes
