@@ -108,6 +108,12 @@ class FunctionEvaluator:
     source: str = MEASURED
     batch: int = 1
 
+    @property
+    def identity(self) -> Any:
+        from autotune.measure.identity import identity_of
+
+        return {"function": identity_of(self.function), "repeats": self.repeats}
+
     def evaluate(self, problem: Problem, proposals: Sequence[Proposal]) -> Iterator[tuple[int, Outcome]]:
         for index, proposal in enumerate(proposals):
             yield index, median_outcome(partial(self._call, problem, proposal), self.repeats)

@@ -22,10 +22,8 @@ def run(seed: int = 600, count: int = 24) -> list[tuple[str, str, str]]:
         board = board[board["admitted"]]
         times = device.true_times(to_records(*board.to_dict("records")))
         screened = job.screened["candidate"]
-        top = np.concatenate(
-            [to_records(*(each.config for each in job.contenders))]
-            + [screened["config"][admitted(job.space, job.predicted_default[0], screened)][:TRIALS]]
-        )
+        screened = screened["config"][admitted(job.space, job.predicted_default[0], screened)]
+        top = np.concatenate([to_records(*(each.config for each in job.contenders)), screened[:TRIALS]])
         top_times, picked = device.true_times(top), np.argmin([device.measure(each[None]) for each in top])
         default = times[board["default"].to_numpy()].min()
         best = min(true_best(job, device), times.min())

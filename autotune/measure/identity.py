@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import json
 import os
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -54,9 +55,9 @@ def identity_of(given: Any, depth: int = _DEPTH) -> Any:
 
 
 def _source(code: Any) -> str:
-    try:
-        return inspect.getsource(code)
-    except (OSError, TypeError):  # built in, or typed at a prompt
-        compiled = getattr(code, "__code__", None)
-        constants = [each for each in compiled.co_consts if not inspect.iscode(each)] if compiled else []
-        return repr(compiled and (compiled.co_code, compiled.co_names, constants))
+    if code.__name__ != "<lambda>":  # whose source is the whole line, with any other lambda on it
+        with suppress(OSError, TypeError):  # built in, or typed at a prompt
+            return inspect.getsource(code)
+    compiled = getattr(code, "__code__", None)
+    constants = [each for each in compiled.co_consts if not inspect.iscode(each)] if compiled else []
+    return repr(compiled and (compiled.co_code, compiled.co_names, constants))

@@ -41,8 +41,10 @@ class Journal:
         self._kernels = {(kernel.target, kernel.name): kernel for kernel in kernels_for(problem, target)}
         self._timeout = getattr(evaluator, "timeout", 0)
         chip = problem.chip  # its timing constants and its file's name change no measurement
+        # Options that are off are left out, so that one which a later release adds renames no study.
+        switched_on = {name: value for name, value in problem.to_dict().items() if value not in ("none", False)}
         about = {
-            "problem": problem.to_dict() | {"chip": chip.name, "cores": chip.cores, "clock_mhz": chip.clock_mhz},
+            "problem": switched_on | {"chip": chip.name, "cores": chip.cores, "clock_mhz": chip.clock_mhz},
             "target": target,
             "evaluator": identity_of(evaluator),
         }

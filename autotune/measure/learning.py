@@ -60,7 +60,8 @@ class LearningSampler(NumberSampler):
         key = (kernel, *sorted(config.items()))
         if key not in self._rows:
             settings = self._space.settings
-            extra = settings.extras.index({name: config[name] for name in settings.extras[0]})
+            # A default may have a kernel or extra parameters that the space lacks.
+            extra = next((place for place, each in enumerate(settings.extras) if each.items() <= config.items()), 0)
             index = next((place for place, each in enumerate(settings.kernels) if each.name == kernel), -1)
             candidate = np.array([(index, extra, to_records(config)[0])], CANDIDATE)
             self._rows[key] = len(self._candidates)
