@@ -121,11 +121,12 @@ class _Run:
         ]
         table = Table(table_data(job, done, failures, max_kernels))
         shapes, passes = summary(job, outcomes), forward_passes(job, outcomes)
+        # The largest file goes first: if the disk fills up, the files that follow from it are still the old table's.
+        write_atomically(path / "table.json", table_text(table.data))
         write_csv(shapes, path / "summary.csv")
         if len(passes):
             write_csv(passes, path / "forward_pass.csv")
         write_atomically(path / "best_configs.py", python_module(table))
-        write_atomically(path / "table.json", table_text(table.data))
         self._folder.tidy([] if len(passes) else ["forward_pass.csv"])
         write_report(path)
         notes = list(dict.fromkeys([*job.notes, *(note for _, piece in done for note in piece["notes"])]))

@@ -1,6 +1,6 @@
 """Reads a sweep: a YAML file, the same as a mapping, or a CSV file of shapes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,8 @@ from hwmodel.values import parse_shape, squash, whole_number
 from hwmodel.yaml_files import read_yaml
 
 MAX_SHAPES = 10_000
-MAX_NAME = 200
+MAX_COVERED = 2**21
+MAX_NAME = 1000
 MAX_KERNELS = 1000
 _SWEEP_KEYS = ("shapes", "model", "max_kernels", "measurements")
 _SHAPE_KEYS = ("name", "m", "k", "n", "shape", "calls")
@@ -53,7 +54,7 @@ def _job(data: Any, overrides: Mapping[str, Any], folder: Path) -> Job:
         measurements = path_in(folder, own["measurements"]) if "measurements" in own else None
     model = _ModelShapes(own["model"], folder) if "model" in own else None
     items = list(islice(_items(own.get("shapes", []), folder), MAX_SHAPES + 1))
-    too_many = InputError(f"more than the limit of {MAX_SHAPES:,} shapes, counting each dtype and chip")
+    too_many = InputError(f"over the limit of {MAX_SHAPES:,} shapes, counting each listed m, dtype and chip")
     if len(items) * len(scopes) > MAX_SHAPES:
         raise too_many
 
@@ -63,14 +64,19 @@ def _job(data: Any, overrides: Mapping[str, Any], folder: Path) -> Job:
                 yield from _shapes(Scope(home, scope.values, scope.places, scope.variant), item, place)
             yield from model.shapes(scope) if model else ()
 
+    shapes, spans, covered = [], 0, 0
     with importing_from(folder):
-        shapes = tuple(islice(each_shape(), MAX_SHAPES + 1))
-    if len(shapes) > MAX_SHAPES:
-        raise too_many
+        for shape in each_shape():
+            shapes.append(shape)
+            spans, covered = spans + len(shape.spans), covered + sum(high - low + 1 for low, high in shape.spans)
+            if spans > MAX_SHAPES:
+                raise too_many
+            if covered > MAX_COVERED:
+                raise InputError(f"over the limit of {MAX_COVERED:,} values of m in all")
     if not shapes:
         raise InputError("nothing to tune; give shapes or a model")
     notes = model.notes(shapes) if model else ()
-    return Job(shapes, folder, model.tokens if model else (), max_kernels, measurements, notes)
+    return Job(tuple(shapes), folder, model.tokens if model else (), max_kernels, measurements, notes)
 
 
 def _is_csv(item: Any) -> bool:
@@ -87,7 +93,7 @@ def _items(shapes: Any, folder: Path) -> Iterator[tuple[Any, str, Path]]:
             continue
         path = path_in(folder, item)
         frame = read_csv(path, spellings=SPELLINGS | {"layer": "name", "count": "calls"}, required=("m", "k", "n"))
-        used = frame.columns.intersection(["name", "m", "k", "n", "calls", *PROBLEM_OPTIONS])
+        used = frame.columns.intersection(["name", "m", "k", "n", "calls", "target", *PROBLEM_OPTIONS])
         for line, *cells in frame[used].itertuples():
             row = {name: cell for name, cell in zip(used, cells, strict=True) if cell}
             yield row, f"{item}, line {line}", path.parent
@@ -105,8 +111,8 @@ def _shapes(outer: Scope, item: Any, place: str) -> Iterator[Shape]:
         if calls is not None and calls < 1:
             raise InputError(f"calls must be at least 1, not {calls}")
         label = own.get("name", "")
-        if not isinstance(label, str | int | float) or len(str(label)) > MAX_NAME * 10:
-            raise InputError(f"a name is text of at most {MAX_NAME * 10} characters")
+        if not isinstance(label, str | int | float) or len(str(label)) > MAX_NAME:
+            raise InputError(f"a name is text of at most {MAX_NAME} characters")
     with blaming(inside(place, "m")):
         spans = parse_spans(sizes["m"])
     if calls and (len(spans) > 1 or spans[0][0] < spans[0][1]):
@@ -155,7 +161,7 @@ class _ModelShapes:
             return self.tokens
         return tuple(sorted({(1, high) if low < high else (routing(layer, low)[1],) * 2 for low, high in self.tokens}))
 
-    def notes(self, shapes: tuple[Shape, ...]) -> tuple[str, ...]:
+    def notes(self, shapes: Sequence[Shape]) -> tuple[str, ...]:
         quantization = self._model.quantization
         tuned = dict.fromkeys(
             each.problem.dtype for each in shapes if each.layer and "dtype" not in self._layers.get(each.name, {})

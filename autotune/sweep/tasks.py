@@ -14,11 +14,10 @@ from autotune.options import SearchOptions
 from autotune.sweep.fingerprints import described
 from autotune.sweep.job import Job, Shape
 from autotune.sweep.measurements import Measured
-from autotune.sweep.spans import MAX_LISTED, Span, describe, holds, joined
+from autotune.sweep.spans import Span, describe, holds, joined
 from autotune.tuner import Search
 from hwmodel.errors import InputError
 
-MAX_COVERED = 2**21  # values of m in one table
 _FIRST_ENDS = (512, 2048)  # of the stretches of a range, which then end at each multiple of _STRETCH
 _STRETCH = 8192
 _SHORTEST = 64
@@ -79,9 +78,6 @@ def make_tasks(job: Job) -> list[Task]:
     for shape in job.shapes:
         by_options = alike.setdefault(group_of(shape.problem, shape.options), {})
         by_options.setdefault(digest(described(shape.options)), []).append(shape)
-    spans = [span for shape in job.shapes for span in shape.spans]
-    if len(spans) > MAX_LISTED or sum(high - low + 1 for low, high in spans) > MAX_COVERED:
-        raise InputError(f"over the limit of {MAX_LISTED:,} listed m and ranges, or {MAX_COVERED:,} values of m in all")
     by_weight: dict[tuple[Any, ...], list[Task]] = {}
     for by_options in alike.values():
         tasks = [task for shapes in by_options.values() for task in _tasks(shapes, job)]
