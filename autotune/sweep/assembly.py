@@ -13,7 +13,7 @@ from autotune.evaluators import MEASURED
 from autotune.sweep.entries import joined_entries
 from autotune.sweep.fingerprints import job_fingerprint, model_fingerprint
 from autotune.sweep.job import Job
-from autotune.sweep.piece import Done, Outcomes, Piece
+from autotune.sweep.piece import Done, Outcomes, Piece, curve_of
 from autotune.sweep.tasks import Task, weight_of
 from autotune.table import FORMAT_VERSION
 from hwmodel.chip import short_names
@@ -47,7 +47,7 @@ def _is_better(packed: Sequence[Any], plain: Sequence[Any]) -> bool:
         if all(each["source"] == MEASURED for each in (*nz["entries"], *nd["entries"])):
             ratios.append(nz["entries"][0]["time_us"][0] / nd["entries"][0]["time_us"][0])
         else:
-            (m, nz_us), nd_curve = (np.array([point[:2] for point in each["curve"]]).T for each in (nz, nd))
+            (m, nz_us, _), nd_curve = curve_of(nz), curve_of(nd)[:2]
             ratios.append(float(np.mean(nz_us / np.interp(m, *nd_curve))))
     return fmean(ratios) < 1
 

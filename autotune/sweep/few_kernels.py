@@ -16,7 +16,7 @@ from ascend_kernels.config import Config, encode
 from ascend_kernels.kernel import LADDER, Kernel
 from autotune.space import SCHEDULE_AXES
 from autotune.sweep.defaults import Defaults
-from autotune.sweep.piece import Done, Piece
+from autotune.sweep.piece import Done, Piece, curve_of
 from autotune.sweep.rows import Family
 from autotune.sweep.tasks import Task
 from autotune.tuner import Search
@@ -85,7 +85,7 @@ def _weights(done: Done) -> list[float]:
     pieces: dict[Any, list[float]] = {}
     keys = [(task.group, task.low if task.low == task.high else 0) for task, _ in done]
     for key, (_, piece) in zip(keys, done, strict=True):
-        pieces.setdefault(key, []).append(float(np.mean([point[1] for point in piece["curve"]])))
+        pieces.setdefault(key, []).append(float(curve_of(piece)[1].mean()))
     calls = [sum(shape.calls or 1 for shape in task.shapes) for task, _ in done]
     return [count * float(np.mean(pieces[key])) / len(pieces[key]) for key, count in zip(keys, calls, strict=True)]
 
@@ -93,9 +93,9 @@ def _weights(done: Done) -> list[float]:
 def _slowdowns(task: Task, piece: Piece, builds: Sequence[Config]) -> np.ndarray:
     """For each build, its time over the free table's at some m of the piece."""
     family = Family(Search(task.problem, task.options))
-    defaults, curve = Defaults(family, task.low, task.high), piece["curve"]
-    points = [curve[place] for place in np.unique(np.linspace(0, len(curve) - 1, _POINTS_PER_PIECE).astype(int))]
-    ms, free_us = np.array([point[0] for point in points]), np.array([point[1] for point in points])
+    defaults, (all_m, all_us, _) = Defaults(family, task.low, task.high), curve_of(piece)
+    places = np.unique(np.linspace(0, len(all_m) - 1, _POINTS_PER_PIECE).astype(int))
+    ms, free_us = all_m[places].astype(int), all_us[places]
     slowdowns = np.full((len(builds), len(ms)), _UNCOVERED)
     for own, build in zip(slowdowns, builds, strict=True):
         if not any(kernel.name == build["kernel"] for kernel in family.settings.kernels):
@@ -109,7 +109,7 @@ def _slowdowns(task: Task, piece: Piece, builds: Sequence[Config]) -> np.ndarray
             runs = family.usable(rows)
             runs[runs] = defaults.admitted(rows[runs])
             own[runs] = family.timed(rows[runs])["time_us"] / free_us[runs]
-    return slowdowns
+    return np.maximum(slowdowns, 1)  # a gain that the margins held back makes up for no loss
 
 
 def _cheapest(costs: np.ndarray, count: int) -> Sequence[int]:
@@ -131,12 +131,12 @@ def _cheapest(costs: np.ndarray, count: int) -> Sequence[int]:
 
 
 def cost_of_limit(free: Done, limited: Done, limit: int) -> dict[str, Any]:
-    """The predicted time that the limit adds, at the ends of the free table's cells."""
-    before = {(task.group, task.low): np.array([point[:2] for point in piece["curve"]]) for task, piece in free}
+    """The predicted time that the limit adds, at the ends of the free table's cells. A gain counts as nothing."""
+    before = {(task.group, task.low): curve_of(piece)[:2] for task, piece in free}
     costs, worst = [], {"worst_cost": 0.0, "worst_at": ""}
     for task, piece in limited:
-        m, free_us = before[task.group, task.low].T
-        own = np.interp(m, *np.array([point[:2] for point in piece["curve"]]).T) / free_us - 1
+        m, free_us = before[task.group, task.low]
+        own = np.maximum(np.interp(m, *curve_of(piece)[:2]) / free_us - 1, 0)
         costs.append(own.mean())
         if own.max() > worst["worst_cost"]:
             at = replace(task, problem=task.problem.with_sizes(m=int(m[own.argmax()])), low=int(m[own.argmax()]))

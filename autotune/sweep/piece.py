@@ -26,6 +26,11 @@ _FURTHER_SEARCHES = 4  # at m for which the pool has nothing
 _AUDITS = 2
 
 
+def curve_of(piece: Piece) -> np.ndarray:
+    """Three rows: the m at the cells' ends, the table's predicted time there, and the default's or NaN."""
+    return np.array(piece["curve"], float).T
+
+
 class PieceMaker:
     def __init__(self, task: Task):
         search = Search(task.problem, task.options)

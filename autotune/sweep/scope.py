@@ -105,15 +105,24 @@ class Scope:
             return _build({**self.values, **sizes})
         except InputError as error:
             message = str(error)
-        for name in sorted(self.values, key=lambda name: (name not in message, -len(name))):
-            try:
-                _build({key: value for key, value in self.values.items() if key != name} | dict(sizes))
-            except InputError as error:
-                if str(error) == message:
-                    continue
-            elsewhere = "" if self.places[name].startswith(place) else f" (for {place})"
-            raise PlacedError(f"{self.places[name]}: {message}{elsewhere}")
-        raise PlacedError(f"{place}: {message}")
+        left = {
+            name: _error({key: value for key, value in self.values.items() if key != name} | dict(sizes))
+            for name in self.values
+        }
+        culprits = [name for name, other in left.items() if other != message]
+        if not culprits:
+            raise PlacedError(f"{place}: {message}")
+        name = min(culprits, key=lambda name: (bool(left[name]), name not in message, -len(name)))
+        elsewhere = "" if self.places[name].startswith(place) else f" (for {place})"
+        raise PlacedError(f"{self.places[name]}: {message}{elsewhere}")
+
+
+def _error(values: Mapping[str, Any]) -> str:
+    try:
+        _build(values)
+    except InputError as error:
+        return str(error)
+    return ""
 
 
 def _parameters(space: Any, place: str) -> dict[str, Any]:

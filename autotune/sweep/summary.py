@@ -10,7 +10,7 @@ from ascend_kernels.config import FIELDS
 from ascend_kernels.problem import PROBLEM_FIELDS
 from autotune.evaluators import MEASURED, MODEL
 from autotune.sweep.job import Job, Shape, routing
-from autotune.sweep.piece import Outcomes, Piece
+from autotune.sweep.piece import Outcomes, Piece, curve_of
 from autotune.sweep.spans import holds, nearest_below
 from autotune.sweep.tasks import Task
 
@@ -32,7 +32,7 @@ def _entry(piece: Piece, m: int) -> dict[str, Any] | None:
 
 def _predicted(piece: Piece, m: int) -> tuple[float, float]:
     """The table's time and the default's, NaN without one. Inside a cell, they lie between those at its ends."""
-    ms, *times = np.array(piece["curve"], float).T
+    ms, *times = curve_of(piece)
     time_us, default_us = (float(each[ms == m][0] if m in ms else np.interp(m, ms, each)) for each in times)
     return time_us, default_us
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from math import log2
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from autotune.sweep.spans import Span, describe, holds, joined
 from autotune.tuner import Search
 from hwmodel.errors import InputError
 
-_FIRST_ENDS = (512, 2048)  # of the stretches of a range, which then end at each multiple of _STRETCH
+_FIRST_ENDS = (128, 512, 2048)  # of the stretches of a range, which then end at each multiple of _STRETCH
 _STRETCH = 8192
 _SHORTEST = 64
 
@@ -52,7 +53,7 @@ class Task:
     def cost(self) -> float:
         """About its seconds on one core."""
         per_search = 0.15 + self.problem.batch * self.high * self.problem.n / 2e9
-        return per_search * (1 if self.low == self.high else 10 + len(self.listed))
+        return per_search * (len(self.listed) + log2(self.high - self.low + 1))
 
     def description(self) -> list[Any]:
         """What it is asked to do."""

@@ -1,8 +1,7 @@
 """Runs tasks in this process, in joblib's processes or on a Dask cluster."""
 
+import gc
 import os
-import threading
-import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, contextmanager
@@ -12,6 +11,7 @@ from autotune.plugins import importing_from
 from autotune.sweep.fingerprints import code_fingerprint
 from autotune.sweep.piece import Piece, PieceMaker
 from autotune.sweep.tasks import Task
+from autotune.worker_start import start_worker
 from hwmodel.errors import InputError, NoConfigError
 
 Finished = Iterator[tuple[str, Piece | str]]  # each task's key, with its piece or why it failed
@@ -40,7 +40,9 @@ def _in_parallel(tasks: Mapping[str, Task], jobs: int, client: Any) -> Finished:
         backend = parallel_config("dask", n_jobs=-1, client=client)
     else:
         count = min(effective_n_jobs(jobs), len(tasks))
-        backend = parallel_config("loky", n_jobs=count, initializer=_end_with, initargs=(os.getpid(),))
+        backend = parallel_config(
+            "loky", n_jobs=count, initializer=start_worker, initargs=(os.getpid(), gc.get_threshold()[0])
+        )
     with backend:
         calls = (delayed(_outcome)(key, task, code) for key, task in tasks.items())
         try:
@@ -61,17 +63,6 @@ def _outcome(key: str, task: Task, code: str | None = None) -> tuple[str, Piece 
         return key, str(error)
     except Exception as error:  # of a user's sampler, say; the other shapes go on
         return key, f"{type(error).__name__}: {error}"
-
-
-def _end_with(parent: int) -> None:
-    """A worker would outlive a sweep that is killed."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
 
 
 @contextmanager
