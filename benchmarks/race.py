@@ -13,7 +13,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from ascend_kernels.config import to_records
 from ascend_kernels.predict import predict
@@ -54,8 +54,7 @@ class Track:
         self.job, self.problem, self.seed = job, job.problem, seed
         self.policy = job.predicted_default[0]
         kernels = job.settings.kernels
-        starts = [(kernels.index(kernel), 0, to_records(config)[0]) for kernel, config in job.contenders]
-        starts = np.array(starts, CANDIDATE)
+        starts = np.array([(kernels.index(kernel), 0, to_records(c)[0]) for kernel, c in job.contenders], CANDIDATE)
         self.defaults = np.ascontiguousarray(starts["config"])
         listed = job.space.at(np.arange(job.space.legal))
         self.grid = Grid(starts, listed[admitted(job.space, self.policy, listed)])
@@ -102,7 +101,7 @@ class Track:
 
         def trials_until_near(configs: np.ndarray) -> Cost:
             near = device.true_times(configs) <= WITHIN * best
-            return Cost(near.argmax() + 1 if near.any() else len(near), near.any())
+            return Cost(int(near.argmax()) + 1, True) if near.any() else Cost(len(near), False)
 
         if lap.default_loss > WITHIN:
             options = SearchOptions(space=SPACE, evaluator=device, trials=DEVICE_TRIALS)
@@ -129,7 +128,7 @@ def _rows(race: str, unit: str, target: str, laps: Sequence[Lap]) -> Iterator[tu
         means = {name: fmean(lap.costs[name].amount for lap in group) for name in group[0].costs}
         missed = {name: sum(not lap.costs[name].reached for lap in group) for name in means}
         rival = min(RIVALS, key=means.__getitem__)
-        bound = "unknown, as we missed; " if missed[OURS] else "at most " if missed[rival] else ""
+        bound = f"missed on {missed[OURS]} shapes, in " if missed[OURS] else "at most " if missed[rival] else ""
         yield title, f"{bound}{means[OURS] / means[rival]:.3f} of the best rival's ({rival})", target
         for name, mean in means.items():
             capped = f", not there on {missed[name]} shapes" if missed[name] else ""

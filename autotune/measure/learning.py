@@ -6,6 +6,8 @@ model lacks, which moves configs together as far as their settings are alike. Th
 highest expected gain on the best so far, which early on means one that is unlike those already tried.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from optuna import Study
 from optuna.trial import TrialState
@@ -27,6 +29,7 @@ _SETTING_EFFECT = 0.01
 _JOINT_EFFECT = 0.015
 _EXTRA_EFFECT = 0.1
 _NOISE = 0.02
+_SCALES = {1: 0, 3: 3, 10: 6}  # effects may be this many times larger, given this much evidence (2 x log odds)
 _FAILURE = 0.1  # how much slower than expected a failed trial is taken to be
 
 
@@ -78,41 +81,59 @@ class LearningSampler(NumberSampler):
         prior = self._log_times.mean(axis=1)
         spread = (self._log_times - prior[:, None]) / np.sqrt(_CHIPS)
         rows = np.array([*times, *pending], int)
-        own, alike = _likeness(self._space, self._candidates, rows)
-        covariance = _OFFSET**2 + spread @ spread[rows].T + alike
-        gram = covariance[rows] + _NOISE**2 * np.eye(len(rows))
-
-        errors = np.log(np.array(list(times.values()), float)) - prior[rows[: len(times)]]
+        if not len(rows):
+            return -prior
+        errors, done = np.log(np.array(list(times.values()), float)) - prior[rows[: len(times)]], slice(len(times))
         worked = ~np.isnan(errors)
         errors[~worked] = np.median(errors[worked]) + _FAILURE if worked.any() else 0.0
-        done = slice(len(times))
+
+        def with_effects(scale: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            """Each candidate's variance, its covariance with the trials, and that of their measurements."""
+            covariance = _OFFSET**2 + spread @ spread[rows].T + scale**2 * settings.between + extras.between
+            variance = _OFFSET**2 + (spread**2).sum(axis=1) + scale**2 * settings.own + extras.own
+            return variance, covariance, covariance[rows] + _NOISE**2 * np.eye(len(rows))
+
+        def surprise(gram: np.ndarray) -> float:
+            return float(errors @ np.linalg.solve(gram, errors) + np.linalg.slogdet(gram)[1])
+
+        settings, extras = _effects(self._space, self._candidates, rows)
+        scale = min(_SCALES, key=lambda each: surprise(with_effects(each)[2][done, done]) + _SCALES[each])
+        variance, covariance, gram = with_effects(scale)
         mean = prior + covariance[:, done] @ np.linalg.solve(gram[done, done], errors)
         # What matters is the difference from the leader, in which all that the two have in common cancels.
-        if not len(rows):
-            return -mean
         leader = int(mean[rows].argmin())
         weights = np.linalg.solve(gram, covariance.T).T
-        variance = _OFFSET**2 + (spread**2).sum(axis=1) + own - (weights * covariance).sum(axis=1)
+        variance = variance - (weights * covariance).sum(axis=1)
         with_leader = covariance[:, leader] - weights @ covariance[rows[leader]]
         deviation = np.sqrt(np.maximum(variance + variance[rows[leader]] - 2 * with_leader, 1e-10))
         lead = (mean[rows[leader]] - mean) / deviation
         return deviation * (lead * ndtr(lead) + np.exp(-(lead**2) / 2) / np.sqrt(2 * np.pi))
 
 
-def _likeness(space: Space, candidates: np.ndarray, rows: np.ndarray) -> tuple[float, np.ndarray]:
-    """The variance of what the model lacks, and its covariance between every candidate and those in `rows`."""
+class _Covariance(NamedTuple):
+    own: float  # of a candidate with itself
+    between: np.ndarray  # every candidate and the trials
+
+
+def _effects(space: Space, candidates: np.ndarray, rows: np.ndarray) -> tuple[_Covariance, _Covariance]:
+    """Of what the model lacks: in the settings that it knows, and in the extra parameters."""
     c = candidates["config"]
-    traits = [candidates["kernel"] * 2.0]
+    traits = [candidates["kernel"] * 2.0]  # a gap of 2 in a trait leaves little in common
     for name, field in FIELDS.items():
-        if name.startswith("merge_") or name.startswith("tail_"):
+        if name.startswith(("merge_", "tail_")):
             traits.append((c[name] > 1) * 2.0 * (not name.endswith("_size")))
         else:
             traits.append(np.log2(c[name] + 1) if isinstance(field, Number) else c[name] * 2.0)
     traits.append(c["cores"] / space.problem.chip.cores * 6)
     traits += [np.log2(c[name] & -c[name]) / 2 for name in ("base_m", "base_n")]  # alignment
     gaps = [abs(each[:, None] - each[rows]) for each in traits if each.min() < each.max()]
-    terms = [(_SETTING_EFFECT, gap) for gap in gaps] + [(_JOINT_EFFECT, sum(gaps, np.zeros((len(c), len(rows)))) / 4)]
-    for name in space.settings.extras[0]:
-        values = np.array([repr(each[name]) for each in space.settings.extras])[candidates[EXTRA]]
-        terms.append((_EXTRA_EFFECT, (values[:, None] != values[rows]) * 2.0))
-    return sum(size**2 for size, _ in terms), np.sum([size**2 * np.exp(-gap) for size, gap in terms], axis=0)
+    none = np.zeros((len(c), len(rows)))
+    each_alone = _SETTING_EFFECT**2 * sum((np.exp(-gap) for gap in gaps), none)
+    together = _JOINT_EFFECT**2 * np.exp(-sum(gaps, none) / 4)
+    extras = space.settings.extras
+    values = [np.array([repr(each[name]) for each in extras])[candidates[EXTRA]] for name in extras[0]]
+    same_values = sum((column[:, None] == column[rows] for column in values), none)
+    return (
+        _Covariance(len(gaps) * _SETTING_EFFECT**2 + _JOINT_EFFECT**2, each_alone + together),
+        _Covariance(len(values) * _EXTRA_EFFECT**2, _EXTRA_EFFECT**2 * same_values),
+    )

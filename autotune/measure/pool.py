@@ -50,8 +50,8 @@ def make_pool(space: Space, policy: Policy, seeds: np.ndarray) -> np.ndarray:
     variants = variants[admitted(space, policy, variants)]
     fastest = np.argsort(predict(space.problem, variants["config"])["time_us"], kind="stable")
     pool = np.concatenate([*leaders, variants[fastest[:_VARIANTS]]])
-    pool[EXTRA], extras = 0, len(space.settings.extras)
-    pool = pool[np.sort(np.unique(pool, return_index=True)[1])][: _MOST // extras]
+    extras = len(space.settings.extras)
+    pool = pool[_first_of_each(pool)][: _MOST // extras]
     crossed = np.repeat(pool, extras)
     crossed[EXTRA] = np.tile(np.arange(extras), len(pool))
     return crossed
@@ -62,7 +62,15 @@ def _screened(space: Space, problem: Problem, policy: Policy, seeds: np.ndarray)
     elsewhere = copy(space)
     elsewhere.problem = problem
     screened = screen(elsewhere, lambda kernel, configs, _: policy.admits(kernel, configs), seeds)
+    screened = screened[_first_of_each(screened["candidate"])]
     return screened[screened["recommendable"]] if screened["recommendable"].any() else screened
+
+
+def _first_of_each(candidates: np.ndarray) -> np.ndarray:
+    """The rows that differ from all earlier ones in more than their extra parameters."""
+    plain = candidates.copy()
+    plain[EXTRA] = 0
+    return np.sort(np.unique(plain.view(f"V{plain.itemsize}"), return_index=True)[1])
 
 
 def _tiles(screened: np.ndarray) -> np.ndarray:
