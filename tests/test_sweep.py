@@ -1,12 +1,16 @@
 """Sweep files, models, layouts, few kernels and measurements."""
 
 import json
+import random
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import autotune
+from autotune.options import SEARCH_OPTIONS
+from autotune.sweep.fingerprints import job_fingerprint
+from autotune.sweep.scope import PROBLEM_OPTIONS
 from autotune.sweep.spec import read_job
 from autotune.sweep.tasks import make_tasks
 
@@ -87,6 +91,49 @@ def test_a_mistake_is_named_before_any_work(run, text, message):
     assert (result.status, result.err.count("\n"), Path("out").exists()) == (2, 1, False)
     assert result.err.startswith("autotune: sweep.yaml")
     assert message in result.err
+
+
+def test_any_value_under_any_key_is_taken_or_refused_in_one_line(tmp_path):
+    values = [
+        None,
+        True,
+        -1,
+        0,
+        7,
+        1.5,
+        1e30,
+        "",
+        "x",
+        "a\0.csv",
+        "a\0.yaml",
+        [],
+        [[]],
+        [None],
+        [{}],
+        {},
+        {"a": [1]},
+        {"to": []},
+    ]
+    options = [*PROBLEM_OPTIONS, *SEARCH_OPTIONS, "search"]
+    keys = {
+        "top": ["shapes", "model", "max_kernels", "measurements", *options],
+        "shape": ["name", "m", "k", "n", "shape", "calls", *options],
+        "model": ["config", "tp", "tokens", "layers"],
+    }
+    cases = [(level, key, value) for level in keys for key in keys[level] for value in values]
+    refused = 0
+    for level, key, value in random.Random(0).sample(cases, 400):
+        shape, model = {"m": 1, "k": 64, "n": 64}, {"config": str(CONFIGS / "models/llama-3-8b.json"), "tokens": 1}
+        top = {"shapes": [shape]} | ({"model": model} if level == "model" else {})
+        {"top": top, "shape": shape, "model": model}[level][key] = value
+        try:
+            job = job_of(tmp_path, json.dumps(top))
+            assert make_tasks(job)
+            assert job_fingerprint(job)
+        except autotune.InputError as error:
+            assert "\n" not in str(error)
+            refused += 1
+    assert 100 < refused < 400
 
 
 def test_a_model_is_weighted_by_its_calls(run):
