@@ -15,6 +15,7 @@ _HOMES = {
     "matmul": "autotune.arrays",
     "quantize_int8": "autotune.quantizers",
     "quantize_mx": "autotune.quantizers",
+    "score": "autotune.scoring",
     "search": "autotune.tuner",
     "sweep": "autotune.sweep",
 }

@@ -41,6 +41,11 @@ class Policy:
                 admitted &= hazard.passes(self.problem, columns) | (columns.base_k >= self.reference.config["base_k"])
         return admitted
 
+    def handicapped(self, kernel: Kernel, configs: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """The default's time at which each config would just clear its margin; infinite if it is not admitted."""
+        with np.errstate(divide="ignore"):
+            return np.where(self.admits(kernel, configs), times / (1 - self.margins(configs)).clip(0), np.inf)
+
     def margins(self, configs: np.ndarray) -> np.ndarray:
         """`min_gain`, or more where the model is in doubt. A `min_gain` below the usual shrinks the wider ones too."""
         if self.measured or self.reference is None:

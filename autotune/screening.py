@@ -19,11 +19,11 @@ SCREENED = np.dtype(
     [
         *((name, np.int64) for name in ("number", "niche", "group", "body", "schedule")),
         ("time_us", np.float64),
-        ("recommendable", bool),
+        ("handicapped_us", np.float64),  # the default's time at which it would clear its margin; infinite if barred
         ("candidate", CANDIDATE),
     ]
 )
-Judge = Callable[[Kernel, np.ndarray, np.ndarray], np.ndarray]  # configs and their times -> may be recommended
+Judge = Callable[[Kernel, np.ndarray, np.ndarray], np.ndarray]  # configs and their times -> their handicapped times
 
 _TILES_PER_NICHE = (8, 160)  # at least, and at most
 _NEAR_BOUND = 0.2
@@ -32,7 +32,7 @@ _ROUNDS = ((96, 4, 6, 6), (16, 1, 24, 32), (3, 0, 256, 256), (2, 0, 256, 256))
 _FULL_ROW_BYTES = 512
 
 
-def screen(space: Space, judge: Judge, seeds: np.ndarray, jobs: int = 1) -> np.ndarray:
+def screen(space: Space, judge: Judge, seeds: np.ndarray, default_us: float = np.inf, jobs: int = 1) -> np.ndarray:
     """SCREENED records, fastest first. The tiles of `seeds`, which are CONFIG records, are always looked at."""
     kernels = [_KernelScreening(space, index, judge, jobs) for index, part in enumerate(space.parts) if part.legal]
     best_bound = min(each.tile_bounds.min() for each in kernels)
@@ -40,16 +40,18 @@ def screen(space: Space, judge: Judge, seeds: np.ndarray, jobs: int = 1) -> np.n
     timed = np.concatenate([each.open(best_bound, seeds, breadth) for each in kernels])
     for overall, per_niche, schedules, bodies in _ROUNDS:
         for vary, count in ((_KernelScreening.vary_schedule, schedules), (_KernelScreening.vary_body, bodies)):
-            leaders = _leaders(timed, ceil(overall * breadth), per_niche, seeds)
+            leaders = _leaders(timed, ceil(overall * breadth), per_niche, seeds, default_us)
             own = ((each, leaders[leaders["candidate"]["kernel"] == each.index]) for each in kernels)
-            timed = np.concatenate([timed, *(vary(each, rows, count) for each, rows in own if len(rows))])
+            timed = np.concatenate(
+                [timed, *(vary(each, rows, ceil(count * max(breadth / 2, 1))) for each, rows in own if len(rows))]
+            )
     return timed[_fastest_first(timed)]
 
 
 def _breadth(problem: Problem) -> float:
     """Small products are cheap to time and the roofline ranks them poorly; large ones are the reverse."""
     outputs = problem.batch * problem.m * problem.n
-    return 2.0 if outputs <= 2**23 else 1.0 if outputs <= 2**25 else 0.5
+    return 4.0 if outputs <= 2**20 else 2.0 if outputs <= 2**23 else 1.0 if outputs <= 2**25 else 0.5
 
 
 def _fastest_first(timed: np.ndarray) -> np.ndarray:
@@ -67,18 +69,21 @@ def rank_within(labels: np.ndarray) -> np.ndarray:
     return ranks
 
 
-def _leaders(timed: np.ndarray, overall: int, per_niche: int, seeds: np.ndarray) -> np.ndarray:
-    """The best config of each leading tile: overall, by niche, among the recommendable, and of the seeds' tiles."""
-    order = np.argsort(timed["time_us"], kind="stable")
-    tiles = (timed["niche"] << 32 | timed["group"])[order]
-    fastest = order[rank_within(tiles) == 0]
-    recommendable = timed["recommendable"][order]
-    seeded = fastest[_has_tile(timed["candidate"]["config"][fastest], seeds)]
+def _leaders(timed: np.ndarray, overall: int, per_niche: int, seeds: np.ndarray, default_us: float) -> np.ndarray:
+    """The best config of each leading tile: overall, by niche, as a recommendation, and of the seeds' tiles."""
+    tiles, handicapped = timed["niche"] << 32 | timed["group"], timed["handicapped_us"]
+
+    def best_of_each_tile(times: np.ndarray) -> np.ndarray:
+        order = np.argsort(times, kind="stable")[: np.isfinite(times).sum()]
+        return order[rank_within(tiles[order]) == 0]
+
+    fastest = best_of_each_tile(timed["time_us"])
     chosen = (
         fastest[:overall],
         fastest[rank_within(timed["niche"][fastest]) < per_niche],
-        order[recommendable][rank_within(tiles[recommendable]) == 0][: (overall + 1) // 2],
-        seeded[: per_niche + 1],
+        best_of_each_tile(np.where(handicapped < default_us, timed["time_us"], np.inf))[: (overall + 2) // 3],
+        best_of_each_tile(handicapped)[: (overall + 2) // 3],
+        fastest[_has_tile(timed["candidate"]["config"][fastest], seeds)][: per_niche + 1],
     )
     return timed[np.unique(np.concatenate(chosen))]
 
@@ -153,7 +158,7 @@ class _KernelScreening:
             configs = np.ascontiguousarray(timed["candidate"]["config"])
             timed["niche"] = self._niches(configs)
             timed["time_us"] = predict_in_threads(self.problem, configs, self.jobs)["time_us"]
-            timed["recommendable"] = self.judge(self.part.kernel, configs, timed["time_us"])
+            timed["handicapped_us"] = self.judge(self.part.kernel, configs, timed["time_us"])
         return timed
 
 

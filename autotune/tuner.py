@@ -3,19 +3,18 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from optuna.samplers import BaseSampler
 
-from ascend_kernels.config import FIELDS, NZ, Config, to_records
-from ascend_kernels.kernel import Kernel
+from ascend_kernels.config import NZ, to_records
 from ascend_kernels.predict import predict
 from ascend_kernels.problem import PROBLEM_FIELDS, Problem, make_problem
 from ascend_kernels.spot_check import spot_check
 from ascend_kernels.targets import TARGETS, default_target, kernels_for
-from autotune.baseline import completed, users_baseline, vendor_defaults
+from autotune.baseline import users_baseline, vendor_defaults
 from autotune.evaluators import MEASURED, MODEL, MSPROF, Proposal, make_evaluator
 from autotune.guided import GuidedSampler
 from autotune.leaderboard import make_leaderboard, recommend
@@ -37,16 +36,15 @@ _STOCK_TRIALS = 200
 
 
 def search(**options: Any) -> SearchResult:
-    """Finds the fastest legal tiling. Takes the names of Problem and of SearchOptions, as keywords.
+    """Finds the fastest legal tiling. Takes the names of Problem and of SearchOptions, as keywords."""
+    return Search(*split_options(options)).run()
 
-    >>> search(m=4096, k=1024, n=32768, dtype="mxfp8", chip="950pr").recommended.kernel
-    'swat'
-    """
+
+def split_options(options: Mapping[str, Any]) -> tuple[Problem, SearchOptions]:
     for name in options.keys() - {*PROBLEM_FIELDS, *SEARCH_OPTIONS}:
         raise unknown("option", name, (*PROBLEM_FIELDS, *SEARCH_OPTIONS))
     problem = make_problem(**{name: value for name, value in options.items() if name in PROBLEM_FIELDS})
-    given = {name: value for name, value in options.items() if name in SEARCH_OPTIONS and value is not None}
-    return Search(problem, SearchOptions(**given)).run()
+    return problem, SearchOptions(**{n: v for n, v in options.items() if n in SEARCH_OPTIONS and v is not None})
 
 
 class Search:
@@ -119,13 +117,8 @@ class Search:
     def screened(self) -> np.ndarray:
         """SCREENED records, fastest first."""
         policy, default_us = self.predicted_default
-
-        def recommendable(kernel: Kernel, configs: np.ndarray, times: np.ndarray) -> np.ndarray:
-            clears = 1 - times / default_us >= policy.margins(configs)
-            return clears & policy.admits(kernel, configs) if clears.any() else clears
-
         seeds = to_records(*(each.config for each in self.defaults))
-        return screen(self.space, recommendable, seeds, self.options.jobs)
+        return screen(self.space, policy.handicapped, seeds, default_us, self.options.jobs)
 
     def run(self) -> SearchResult:
         source = self.evaluator.source
@@ -165,7 +158,9 @@ class Search:
             from autotune.measure.storage import open_storage
 
             storage = open_storage(storage)
-        sampler, budget = self.sampler_and_budget(self.space, lambda: GuidedSampler(self.screened))
+        sampler, budget = self.sampler_and_budget(
+            self.space, lambda: GuidedSampler(self.screened, self.predicted_default[1])
+        )
         loop = TrialLoop(self.space, sampler, self.evaluator, storage)
         return Trials(loop.finished, loop.run(self.defaults, budget), loop.study)
 
@@ -206,25 +201,3 @@ class Search:
         if reasons.empty:
             raise NoConfigError("unedited launchers run only the vendor's tilings, and the settings allow none of them")
         raise NoConfigError(f"all {len(reasons)} trials failed for {self.problem}; the first: {reasons.iloc[0]}")
-
-
-class Choice(NamedTuple):
-    kernel: Kernel
-    config: Config
-    broken_rules: list[str]
-
-
-def choose(
-    problem: Problem, *, target: str | None = None, settings: Mapping[str, Any] | None = None, **options: Any
-) -> Choice:
-    """The recommendation under these settings or, if they leave nothing legal, their first values as a config."""
-    job = Search(problem, SearchOptions(target=target, space=settings, **options))
-    try:
-        job.space  # noqa: B018
-    except NoConfigError:
-        given = {name: FIELDS[name].decode(codes[0]) for name, codes in job.settings.codes.items()}
-        (kernel, config), broken = completed(problem, job.settings.kernels, given)
-        return Choice(kernel, config, broken)
-    pick = job.run().recommended
-    kernel = next(each for each in kernels_for(problem, job.target) if each.name == pick.kernel)
-    return Choice(kernel, pick.config, [])

@@ -21,7 +21,6 @@ SEED = 2027
 FLAGSHIP = "--shape 4096 1024 32768"
 MODEL = Path(__file__).parent.parent / "configs/models/llama-3-8b.json"
 BARE_IMPORT = "import numba, optuna, pandas, ml_dtypes, typer, yaml, joblib"
-BARE_IMPORT_AND_LOAD = BARE_IMPORT + "; import numba.core.registry as r; r.cpu_target.target_context.refresh()"
 NUMPY_PRODUCT = """
 import ml_dtypes, numpy as np
 rng = np.random.default_rng(0)
@@ -73,8 +72,8 @@ def _commands(folder: Path) -> Iterator[Row]:
     )
 
     search = command(f"search {FLAGSHIP}", folder=folder, repeats=5)
-    bare, loaded = (python("-c", code, folder=folder, repeats=5) for code in (BARE_IMPORT, BARE_IMPORT_AND_LOAD))
-    ratios = f"{search.seconds / bare.seconds:.2f} x a bare import, {search.seconds / loaded.seconds:.2f} x with numba ready to run"
+    bare = python("-c", BARE_IMPORT, folder=folder, repeats=5)
+    ratios = f"{search.seconds / bare.seconds:.2f} x a bare import"
     yield "`search` as a command", f"{search.seconds:.2f} s: {ratios}; {search.megabytes:.0f} MB", "1.3 x; 500 MB"
 
     command(f"search {FLAGSHIP} --out out", folder=folder)

@@ -79,7 +79,7 @@ def test_serial_is_slower_than_double_buffering():
         ({}, {"unit_flag": True}),
         ({"base_m": 128}, {"l0c_buffers": 2}),
         ({"base_m": 128, "l0_buffers": 1}, {"l0_buffers": 2}),
-        ({"base_m": 64, "base_n": 64, "base_k": 16, "k_l1_a": 256}, {"preload": True}),
+        ({"base_m": 128, "base_n": 128, "base_k": 16, "k_l1_a": 256}, {"preload": True}),
         ({"base_m": 32, "base_n": 32, "base_k": 128, "k_l1_a": 128, "buffer_depth": 1}, {"buffer_depth": 3}),
         ({"base_m": 256, "base_n": 32, "order": "column"}, {"full_load": "a"}),
         ({"base_m": 32, "base_n": 256, "order": "row"}, {"full_load": "b"}),

@@ -18,7 +18,7 @@ def command(
     Example: autotune score candidates.csv --out scored.csv
     """
     from autotune.csv_files import write_csv
-    from autotune.score import score
+    from autotune.scoring import score
 
     scored = score(candidates, target=target)
     write_csv(scored, out)

@@ -24,7 +24,7 @@ def command(
     signed: Annotated[bool, Option("--signed", help="Use signed data with zeros, not the vendor's ranges.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Run the recommended config on the CPU and compare the whole product with a reference.
+    """Run the recommended or given config on the CPU, and compare the whole product with a reference.
 
     Example: autotune verify --shape 300 1024 500 --set base_m=128
     """
@@ -32,13 +32,15 @@ def command(
     from ascend_kernels.problem import make_problem
     from ascend_kernels.vendor_files import NPU_OUTPUT, check_output, require_program, write_inputs
     from ascend_kernels.verify import verify
-    from autotune.tuner import choose
+    from autotune.choice import choose
+    from autotune.options import SearchOptions
+    from autotune.tuner import Search
 
     problem = make_problem(**problem_options)
     if data is not None:
         require_program(problem)
     require_memory(problem)
-    choice = choose(problem, target=target, settings=parse_settings(settings))
+    choice = choose(Search(problem, SearchOptions(target=target, space=parse_settings(settings))))
     result: dict[str, Any] = {
         "problem": problem.to_dict(),
         "kernel": choice.kernel.name,

@@ -61,9 +61,10 @@ def _screened(space: Space, problem: Problem, policy: Policy, seeds: np.ndarray)
     """SCREENED records that may be recommended or, if there are none, all."""
     elsewhere = copy(space)
     elsewhere.problem = problem
-    screened = screen(elsewhere, lambda kernel, configs, _: policy.admits(kernel, configs), seeds)
+    screened = screen(elsewhere, policy.handicapped, seeds)
     screened = screened[_first_of_each(screened["candidate"])]
-    return screened[screened["recommendable"]] if screened["recommendable"].any() else screened
+    is_admitted = np.isfinite(screened["handicapped_us"])
+    return screened[is_admitted] if is_admitted.any() else screened
 
 
 def _first_of_each(candidates: np.ndarray) -> np.ndarray:

@@ -138,7 +138,9 @@ def _predict(launch: Launch, memory: Memory, workloads: np.ndarray, task: Record
     finish += held_back
     out.load_wait_us += held_back / chip.clock_mhz
     partial_bytes = SUM_BYTES * partial_tiles(c, schedule) * shape.m / schedule.m.tiles * shape.n / schedule.n.tiles
-    reduced = slices_done + held_back + reduce_cycles(chip, partial_bytes, sliced_tiles(c, schedule)) if partial_bytes else 0.0
+    reduced = 0.0
+    if partial_bytes:
+        reduced = slices_done + held_back + reduce_cycles(chip, partial_bytes, sliced_tiles(c, schedule))
     out.launch_us, out.reduce_us = launch_us(chip, c.cores), max(0.0, reduced - finish) / chip.clock_mhz
     out.time_us = out.launch_us + finish / chip.clock_mhz + out.reduce_us
     out.hbm_bytes, out.l2_bytes = launch.traffic.hbm_bytes, launch.traffic.l2_bytes

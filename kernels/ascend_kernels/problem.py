@@ -127,6 +127,7 @@ def _types(chip: Chip, given: Mapping[str, Any], *, bias: bool, scaled: bool) ->
             raise InputError(f"{chip.name} has no {option} {name}{context}; it supports {', '.join(allowed)}")
         return name
 
+    given = {"dtype": "mxfp8", **given}
     dtype = supported("dtype", list(chip.types), "")
     inputs, context = chip.types[dtype], f" for {dtype} inputs"
     outputs = inputs.scaled_outputs if scaled else inputs.outputs

@@ -92,14 +92,14 @@ def _cut_axis(axis: Record, size: int, base: int, merged: int, merged_size: int)
 @compiled
 def _form_bands(c: Record, schedule: Record) -> None:
     order = schedule.order = order_kind(c.order)
-    schedule.m_is_inner = order == SWAT or order == COLUMN or order == SWIZZLE_M or order == BLOCKS
+    schedule.m_is_inner = order in (SWAT, COLUMN, SWIZZLE_M, BLOCKS)
     schedule.inner = schedule.m.tiles if schedule.m_is_inner else schedule.n.tiles
     schedule.sweep = schedule.n.tiles if schedule.m_is_inner else schedule.m.tiles
     if order == SWAT:
         schedule.band = min(SWAT_WINDOW, schedule.inner)
         schedule.bands = schedule.inner // schedule.band  # leftover rows join the last band
     else:
-        whole_axis = order == ROW or order == COLUMN or order == ROW_RUNS or order == BLOCKS
+        whole_axis = order in (ROW, COLUMN, ROW_RUNS, BLOCKS)
         schedule.band = schedule.inner if whole_axis else min(order_numbers(c.order)[0], schedule.inner)
         schedule.bands = ceil_div(schedule.inner, schedule.band)
 
