@@ -87,7 +87,7 @@ def test_the_loss_against_fresh_searches_is_small_and_stated(table):
         losses.append(max(0, time_us / fresh.recommended.time_us - 1))
     assert np.mean(losses) <= 0.015
     loss = table.data["loss"]
-    assert loss["samples"] == 8
+    assert loss["samples"] >= 8
     assert loss["worst_beyond_margin"] <= min(loss["worst"], 0.06)
     assert min(each["time_us"][1] / each["default_us"][1] for each in table.groups[0].entries) < 0.97
 

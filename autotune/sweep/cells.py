@@ -21,6 +21,7 @@ Contenders = Callable[[np.ndarray], np.ndarray]  # rising m -> timed rows that a
 _MOST_OVER_DEFAULT = 1.01
 _RIVALS = 4
 _MOST_OVER_RIVAL = 1.04
+_MOST_OVER_HIGHEST = 1.02
 _CARRIED_LOSS = 1.005  # a config goes on into the next cell if it is no slower than this against that cell's own
 _CELLS_AHEAD = 16
 
@@ -89,17 +90,17 @@ class Chooser:
         return holds
 
     def _suits_only_highest(self, cells: np.ndarray) -> np.ndarray:
-        """Where the lowest m has a clearly better choice: the default and the load costs often change at a round m."""
-        highs = cells["row"]["m"]
-        rivals = self.known[np.isin(self.known["m"], highs[(highs % FRACTAL == 0) & (cells["low"] < highs)])]
+        """Where the lowest m has a clearly better choice, or is slower than a round highest m with aligned loads."""
+        highs, lowest = cells["row"]["m"], self._family.timed(moved(cells["row"], cells["low"]))
+        unlike = (highs % FRACTAL == 0) & (lowest["time_us"] > _MOST_OVER_HIGHEST * cells["row"]["time_us"])
+        rivals = self.known[np.isin(self.known["m"], highs[cells["low"] < highs])]
         rivals = rivals[np.argsort(rivals["time_us"], kind="stable")]
         rivals = rivals[rank_within(rivals["m"]) < _RIVALS]
         rivals["m"] = cells["low"][np.searchsorted(highs, rivals["m"])]
         picks = self._picks(np.unique(rivals["m"]), self._family.timed(rivals[self._family.usable(rivals)]))
-        places, beaten = np.searchsorted(highs, picks["m"]), np.zeros(len(cells), bool)
-        own = self._family.timed(moved(cells["row"][places], picks["m"]))
-        beaten[places] = own["time_us"] > _MOST_OVER_RIVAL * picks["time_us"]
-        return beaten
+        places = np.searchsorted(highs, picks["m"])
+        unlike[places] |= lowest["time_us"][places] > _MOST_OVER_RIVAL * picks["time_us"]
+        return unlike
 
     def _carried_on(self, cells: np.ndarray) -> np.ndarray:
         """Fewer and longer intervals: each config takes over the cells after it while it is all but as good."""
