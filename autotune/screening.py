@@ -40,7 +40,7 @@ def screen(space: Space, judge: Judge, seeds: np.ndarray, default_us: float = np
     timed = np.concatenate([each.open(best_bound, seeds, breadth) for each in kernels])
     for overall, per_niche, schedules, bodies in _ROUNDS:
         for vary, count in ((_KernelScreening.vary_schedule, schedules), (_KernelScreening.vary_body, bodies)):
-            leaders = _leaders(timed, ceil(overall * breadth), per_niche, seeds, default_us)
+            leaders = _leaders(timed, ceil(overall * breadth), ceil(per_niche * breadth), seeds, default_us)
             own = ((each, leaders[leaders["candidate"]["kernel"] == each.index]) for each in kernels)
             timed = np.concatenate(
                 [timed, *(vary(each, rows, ceil(count * max(breadth / 2, 1))) for each, rows in own if len(rows))]

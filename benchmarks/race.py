@@ -13,7 +13,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
+from threadpoolctl import threadpool_limits
 
 from ascend_kernels.config import to_records
 from ascend_kernels.predict import predict

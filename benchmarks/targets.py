@@ -48,7 +48,7 @@ def write_candidates(path: Path, rows: int) -> None:
 def _in_process() -> Iterator[Row]:
     autotune.search(m=100, k=1000, n=1000)
     shapes = [*seeded_shapes(SEED, 60), {"m": 16384, "k": 131072, "n": 131072}, {"m": 16383, "k": 131071, "n": 131071}]
-    times = [seconds(lambda shape=shape: autotune.search(**shape)) for shape in shapes]  # type: ignore[misc]
+    times = [seconds(lambda shape=shape: autotune.search(**shape)) for shape in shapes]
     yield (
         "one search in-process, 62 shapes",
         f"median {np.median(times):.2f} s, worst {max(times):.2f} s",

@@ -17,7 +17,7 @@ from autotune.report.shapes import describe_shape
 from hwmodel.files import write_atomically
 
 # These keep any report under 10 MB, of which Plotly takes nearly half.
-MAX_DETAILED = 40
+MAX_DETAILED = 20
 MAX_LAYERS = 500
 MAX_POINTS = 16_000
 MAX_RANGES = 1500

@@ -5,9 +5,10 @@ addresses are moved onto a small problem that holds just those chunks, and that 
 """
 
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from ascend_kernels.config import Config
 from ascend_kernels.inputs import make_inputs
@@ -26,6 +27,7 @@ from hwmodel.formats import MX_GROUP, MX_PAIR
 from hwmodel.global_memory import Matrix
 
 _UNUSED_SCALE = E8M0_BIAS + 5  # of the K that is not followed: larger than any in the data
+_thread_pools = cache(ThreadpoolController)
 
 
 def spot_check(problem: Problem, config: Config) -> Verdict:
@@ -36,7 +38,8 @@ def spot_check(problem: Problem, config: Config) -> Verdict:
     tally = Tally(rule, problem.out_dtype)
     for index, task in enumerate(tasks):
         try:
-            _Spot(problem, config, program, task, thorough=index == fullest).check(tally)
+            with _thread_pools().limit(limits=1):  # on products this small, more BLAS threads only spin
+                _Spot(problem, config, program, task, thorough=index == fullest).check(tally)
         except Fault as fault:
             return Verdict(False, rule, f"fault in the tile at row {task['row']}, column {task['col']}: {fault}")
     return tally.verdict()
