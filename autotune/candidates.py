@@ -21,6 +21,7 @@ from hwmodel.errors import InputError
 from hwmodel.values import one_of, squash, whole_number
 
 TILE = ("base_m", "base_n", "base_k")
+SHORTEST_US, _LONGEST_US = 0.001, 1e12
 _OTHER_COLUMNS = (
     *("target", "step_k", "clock_mhz", "id", "group", "use", "source", "calls", "name", "time_us"),
     *("kernel_us", "mac_us", "mte1_us", "mte2_us", "fixpipe_us"),
@@ -76,6 +77,27 @@ def read_candidates(
         own_cells = {name: (codes[rows], given[rows]) for name, (codes, given) in cells.items()}
         groups += _first_that_runs([_judge(rows, problem, kernel, own_cells, refusal) for kernel in kernels])
     return Candidates(frame, groups)
+
+
+def cells_of(frame: pd.DataFrame, name: str) -> pd.Series:
+    """A column, or empty cells where the file lacks it."""
+    return frame[name] if name in frame else pd.Series("", frame.index, dtype=object)
+
+
+def kernel_times(frame: pd.DataFrame, path: Path | str) -> pd.Series:
+    """The measured microseconds of each row, or NaN."""
+    times = numbers(frame, "kernel_us", path)
+    if len(wrong := times[(times < SHORTEST_US) | (times > _LONGEST_US)]):
+        limits = f"between {SHORTEST_US:g} and {_LONGEST_US:g}"
+        raise InputError(f"{path}, line {wrong.index[0]}: kernel_us must be {limits}, not {wrong.iloc[0]:g}")
+    return times.mask(is_predicted(frame))
+
+
+def is_predicted(frame: pd.DataFrame) -> pd.Series:
+    """`source` speaks of time_us, so a kernel_us that differs from it is a measurement added to a prediction."""
+    predicted, measured = (pd.to_numeric(cells_of(frame, name), errors="coerce") for name in ("time_us", "kernel_us"))
+    is_added = (predicted - measured).abs() > 0
+    return (cells_of(frame, "source").str.lower() == "model") & ~is_added
 
 
 @contextmanager

@@ -50,11 +50,11 @@ def parse_csv(text: str, path: Path | str, *, spellings: Mapping[str, str], requ
         content = "".join(column.tolist())  # one look at this spares most columns a pass over their cells
         if not header.strip() and not content.strip():
             continue
-        name = spellings.get(_spelling(header)) or (_unescape(header) if header.strip() else f"column {place}")
+        name = spellings.get(squash(header)) or (_unescape(header) if header.strip() else f"column {place}")
         if name in columns:
             raise InputError(f"{path}: the column {name!r} is there twice, the second time as column {place}")
         columns[name] = _each_distinct(_unescape, column) if "'" in content else column
-        if _spelling(header) in spellings:
+        if squash(header) in spellings:
             known.append(name)
             if content.split(maxsplit=1) != [content] or not content.isascii():
                 columns[name] = _each_distinct(_tidy, columns[name])
@@ -73,7 +73,7 @@ def _find_header(
             reader = csv.reader(io.StringIO(text[: MIB // 4]), delimiter=separator)
             for place, row in enumerate(islice(reader, HEADER_WITHIN_ROWS)):
                 if "".join(row).strip():
-                    names = {spellings[key] for key in map(_spelling, row) if key in spellings}
+                    names = {spellings[key] for key in map(squash, row) if key in spellings}
                     rows.append((names, separator, place, row))
     if not rows:
         raise InputError(f"{path}: no header row; the file is empty or not CSV")
@@ -106,10 +106,6 @@ def _split(text: str, path: Path | str, separator: str, rows_above: int, width: 
     if lines and short_rows == lines[-1:] and not text.endswith("\n"):
         raise InputError(f"{path}, line {lines[-1]}: the file ends in the middle of this row; is it cut off?")
     return lines, np.array(cells, dtype=object).reshape(-1, width)
-
-
-def _spelling(header: str) -> str:
-    return squash(normalize("NFKC", header))  # Chinese keyboards type full-width brackets and digits
 
 
 def _tidy(cell: str) -> str:

@@ -113,6 +113,13 @@ def _allowed_range(name: str, unit: str) -> tuple[float, float]:
     return _SMALLEST_DIVISOR if rate_or_size else 0, _LARGEST_TIMING
 
 
+def altered_capacities(chip: Chip) -> dict[str, int]:
+    """The cores and buffer sizes, which decide what is legal, where they are not those of the listed SoC."""
+    listed = shipped_chips().get(chip.name, chip)
+    names = (name for name in CAPACITIES if name == "cores" or name not in _PART_UNITS)
+    return {name: getattr(chip, name) for name in names if getattr(chip, name) != getattr(listed, name)}
+
+
 def write_chip_file(chip: Chip, path: Path | str, sources: Mapping[str, str]) -> None:
     """Writes every constant. `sources` says where the new values came from, by constant."""
     family = {soc: each for soc, each in shipped_chips().items() if each.family == chip.family}

@@ -66,13 +66,14 @@ def _without_repeats(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
 def write_atomically(path: Path | str, content: str | bytes) -> None:
     """Afterwards the file holds all of `content` or, whatever went wrong, just what it held before."""
     data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
-    if Path(path).is_char_device() or Path(path).is_fifo():  # such as /dev/stdout, which a rename would replace
-        Path(path).write_bytes(data)
-        return
     target = Path(os.path.realpath(path))  # a link stays a link
     draft = target.parent / f".{os.urandom(8).hex()}.tmp"
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
+        if Path(path).is_char_device() or Path(path).is_fifo():  # such as /dev/stdout, which a rename would replace
+            Path(path).write_bytes(data)
+            return
+        with suppress(FileExistsError):  # where that is a file, opening the draft says so more clearly
+            target.parent.mkdir(parents=True)
         with draft.open("xb") as file:
             file.write(data)
             file.flush()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from unicodedata import normalize
 
 from hwmodel.errors import InputError, unknown
 
@@ -13,13 +14,15 @@ _FLAGS = {
 
 def squash(name: object) -> str:
     """A spelling without case, spaces or punctuation, so that `baseM`, `Base M` and `base_m` are one name."""
-    return re.sub(r"[\s_.-]", "", str(name)).lower()
+    return re.sub(r"[\s_.-]", "", normalize("NFKC", str(name))).lower()  # Chinese keyboards type full-width letters
 
 
 def whole_number(name: str, value: object) -> int:
     match = re.fullmatch(r"([+-]?\d{1,18})(\.0{1,2}|\.0{4,})?", str(value).strip())  # 4.000 may mean four thousand
     if not match:
-        raise InputError(f"{name} must be a whole number of at most 18 digits, not {str(value)[:40]!r}")
+        grouped = re.fullmatch(r"\d{1,3}([\s,.']\d{3})+", str(value).strip())
+        wanted = "without thousands separators" if grouped else "of at most 18 digits"
+        raise InputError(f"{name} must be a whole number {wanted}, not {str(value)[:40]!r}")
     return int(match[1])
 
 

@@ -159,6 +159,12 @@ def test_mstuner_space_holds_our_candidates(run, tables, monkeypatch):
     assert all(operation["l1_tile_shape"] in tiles for operation in manifest)
 
 
+def test_mstuner_gets_its_kernel_where_another_one_wins(run):
+    found = run("search --shape 300 512 1024 --dtype fp16 --chip 910b3 --set kernel=pingpong,preload --out out --json")
+    assert found.json["recommended"]["kernel"] == "preload"
+    assert run("export out --format mstuner --out space.py").status == 0
+
+
 def test_what_cannot_be_expressed_is_refused(run, tables):
     mixed, illegal, edited = tables("mxfp8"), tables("mxfp8"), tables("mxfp8")
     mixed["groups"] += tables("bf16")["groups"]

@@ -66,6 +66,12 @@ def test_a_written_file_gets_its_folders_and_normal_permissions(tmp_path, file):
     assert (tmp_path / "a/b/out").stat().st_mode == file("").stat().st_mode
 
 
+def test_a_file_in_place_of_the_folder_is_named_as_such(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(NotADirectoryError, match=r"file/out\.csv"):
+        write_atomically(tmp_path / "file" / "out.csv", "text")
+
+
 def test_a_full_disk_leaves_the_previous_file_and_nothing_else(tmp_path, file, monkeypatch):
     def full(descriptor):
         raise OSError(errno.ENOSPC, "No space left on device")

@@ -130,6 +130,18 @@ def test_another_machines_claim_lasts_while_it_is_heard_from(silent_seconds, sti
     assert (bool(journal.running), bool(journal.finished)) == (still_claimed, not still_claimed)
 
 
+def test_a_journal_that_is_cut_off_is_completed_and_a_damaged_one_refused(tmp_path):
+    path = tmp_path / "journal"
+    times = list(search(recording([]), path).leaderboard["time_us"])
+    whole = path.read_bytes()
+    for cut in [3, len(whole) - 1, *np.random.default_rng(0).integers(len(whole), size=3)]:
+        path.write_bytes(whole[:cut].replace(b'"process":[', b'"process":[99'))  # as if this process had died
+        assert list(search(recording([]), path).leaderboard["time_us"]) == times
+    path.write_bytes(whole.replace(b"step", b"stop"))
+    with pytest.raises(autotune.InputError, match="damaged journal"):
+        search(recording([]), path)
+
+
 def test_a_later_format_is_refused(tmp_path):
     search(recording([]), tmp_path / "journal").study.set_user_attr("about", {"format": 2})
     with pytest.raises(autotune.InputError, match="format 2"):

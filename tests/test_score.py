@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
@@ -45,6 +47,15 @@ def test_a_leaderboard_scores_as_it_was_ranked(run, tmp_path):
     write_csv(board, tmp_path / "board.csv")
     out = scored(run, tmp_path, (tmp_path / "board.csv").read_text())
     assert out["time_us"].astype(float).tolist() == pytest.approx(board["time_us"].tolist(), abs=1e-3)
+
+
+def test_a_measured_leaderboard_is_still_a_measurement_file_once_scored(run):
+    Path("board.csv").write_text(
+        "m,k,n,base_m,base_n,base_k,time_us,source,kernel_us\n64,256,256,64,64,128,9,measured,9\n"
+    )
+    run("score board.csv --out scored.csv")
+    assert ",model," in Path("scored.csv").read_text()
+    assert run("validate scored.csv --json").json["families"]["950"]["rows"] == 1
 
 
 def test_a_target_judges_rows_that_name_no_kernel(run, tmp_path):

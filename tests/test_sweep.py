@@ -218,6 +218,30 @@ def test_measurements_decide_only_the_m_that_ran(run):
     assert [row["gain"] for row in result["summary"] if row["m"] == 40] == [0.5]
 
 
+def test_a_row_counts_as_measured_only_where_it_ran(run):
+    header, row = "m,k,n,base_m,base_n,base_k,kernel,source,kernel_us\n", "16,256,256,16,32,256,swat"
+    Path("one.yaml").write_text("shapes: [16x256x256]")
+    Path("two.yaml").write_text("chip: [950pr, 950dt]\nshapes: [16x256x256]")
+    for source, expected in [("measured", "measured"), ("model", "model")]:
+        Path("times.csv").write_text(f"{header}{row},{source},2.5\n")
+        assert run("sweep one.yaml --measurements times.csv --json").json["summary"][0]["source"] == expected
+    for file, cells, message in [("two", ",2.5", "line 2: name the chip"), ("one", ",1e-9", "kernel_us must be")]:
+        Path("times.csv").write_text(f"{header}{row},{cells}\n")
+        refused = run(f"sweep {file}.yaml --measurements times.csv")
+        assert (refused.status, message in refused.err) == (2, True)
+
+
+def test_what_is_odd_in_a_shape_list_is_named(run):
+    Path("shapes.csv").write_text("m,k,n,dytpe,kernel_us\n8,64,64,bf16,3\n")
+    assert read_job("shapes.csv", {}).notes[0].endswith("ignores: dytpe.")
+    for rows, message in [
+        ("", "shapes.csv: has 0 shapes"),
+        ('"4,096",64,64\n', "shapes.csv, line 2, column m: m must be a whole number without thousands separators"),
+    ]:
+        Path("shapes.csv").write_text(f"m,k,n\n{rows}")
+        assert message in run("sweep shapes.csv").err
+
+
 def test_a_profile_feeds_a_sweep(run):
     Path("profile.csv").write_text("m,k,n,dtype,calls,name,kernel_us\n8,256,512,fp16,10,a,3\n9,256,64,bf16,1,b,4\n")
     result = run("sweep profile.csv --json").json

@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -87,7 +88,9 @@ def test_the_loss_against_fresh_searches_is_small_and_stated(table):
         losses.append(max(0, time_us / fresh.recommended.time_us - 1))
     assert np.mean(losses) <= 0.015
     loss = table.data["loss"]
-    assert loss["samples"] >= 8
+    assert all(group.data["loss"]["samples"] for group in table.groups[:4])  # every range is audited
+    assert loss["samples"] == sum(group.data["loss"]["samples"] for group in table.groups)
+    assert loss["mean"] <= min(loss["worst"], 0.015)
     assert loss["worst_beyond_margin"] <= min(loss["worst"], 0.06)
     assert min(each["time_us"][1] / each["default_us"][1] for each in table.groups[0].entries) < 0.97
 
@@ -191,7 +194,8 @@ def test_the_lookup_command(run, folder, table):
     found = run(f"lookup --shape 77 {K} {N} --dtype mxfp8 --chip 950pr --json", folder / "table.json")
     assert found.json == table.lookup(m=77, **MX).to_dict()
     missed = run(f"lookup --shape 77 {K} {N} 1 1 --dtype mxfp8 --chip 950pr", folder / "table.json")
-    assert (missed.status, "covers" in missed.err) == (1, True)
+    assert (missed.status, "covers" in missed.err, "relu" in missed.err) == (1, True, False)
+    assert run(f"lookup --shape 0 {K} {N}", folder).status == 2
 
 
 def test_a_table_that_is_cut_off_or_damaged_is_refused(folder, tmp_path):
@@ -206,3 +210,17 @@ def test_a_table_that_is_cut_off_or_damaged_is_refused(folder, tmp_path):
     path.write_text(text.replace('"format_version": 1', '"format_version": 2'))
     with pytest.raises(autotune.InputError, match="format version is 2"):
         autotune.load_table(path)
+
+
+def test_a_chip_file_is_found_by_its_path_and_stands_for_its_soc_only_with_the_same_capacities(run):
+    Path("chip.yaml").write_text("base: 950pr\nconstants: {hbm_tb_s: 1.0}")
+    Path("larger.yaml").write_text("base: 950pr\nconstants: {l0c_bytes: 524288}")
+    shapes = [{"shape": [8, 64, 64], "chip": "chip.yaml"}, {"shape": [8, 64, 128], "chip": "larger.yaml"}]
+    autotune.sweep(shapes=shapes, out="out")
+    asked = [(64, "chip.yaml"), (64, "950pr"), (64, "larger.yaml"), (128, "./larger.yaml"), (128, "950pr")]
+    assert [run(f"lookup out --shape 8 64 {n} --chip {chip}").status for n, chip in asked] == [0, 0, 1, 0, 1]
+    assert run("export out --format cann-samples --chip 950pr --out tilings.h").status == 0
+    assert ("{8, 8, 64, 64," in (text := Path("tilings.h").read_text()), "{8, 8, 64, 128," in text) == (True, False)
+    Path("chip.yaml").write_text("base: 950pr\nconstants: {cores: 64}")
+    refused = run("export out --format cann-samples --chip chip.yaml --out tilings.h")
+    assert (refused.status, "no longer the chip" in refused.err) == (2, True)

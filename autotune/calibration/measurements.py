@@ -12,7 +12,7 @@ from ascend_kernels.config import decode_column
 from ascend_kernels.predict import predict
 from ascend_kernels.problem import PROBLEM_FIELDS, SIZES
 from ascend_kernels.roofline import roofline
-from autotune.candidates import TILE, Group, read_candidates
+from autotune.candidates import SHORTEST_US, TILE, Group, cells_of, is_predicted, kernel_times, read_candidates
 from autotune.csv_files import numbers
 from autotune.trust import traits
 from hwmodel.chip import Chip
@@ -22,7 +22,6 @@ DATA = Path(__file__).parent / "data"
 SHIPPED = DATA / "measurements.csv"
 PIPES = ("mac_us", "mte1_us", "mte2_us")
 TIMES = np.dtype([(name, np.float64) for name in ("time_us", *PIPES)])
-_SHORTEST_US, _LONGEST_US = 0.001, 1e12
 
 
 @dataclass(frozen=True)
@@ -94,9 +93,9 @@ def read_measurements(path: Path | str, chip: Chip | None = None) -> Measurement
 
     usable, skipped = np.ones(len(frame), bool), {}
     for reason, rejected in {
-        "predicted, not measured": _cells(frame, "source").str.lower() == "model",
+        "predicted, not measured": is_predicted(frame),
         "no kernel_us": np.isnan(measured["time_us"]),
-        "no tiling": np.any([_cells(frame, name) == "" for name in TILE], axis=0),
+        "no tiling": np.any([cells_of(frame, name) == "" for name in TILE], axis=0),
         "another chip family": rows["family"] != chip.family if chip else False,
     }.items():
         if count := int((usable & np.asarray(rejected)).sum()):
@@ -112,24 +111,16 @@ def read_measurements(path: Path | str, chip: Chip | None = None) -> Measurement
     return MeasurementFile(Measurements(rows, measured, groups).take(usable), skipped, illegal)
 
 
-def _cells(frame: pd.DataFrame, name: str) -> pd.Series:
-    return frame[name] if name in frame else pd.Series("", frame.index, dtype=object)
-
-
 def _measured_times(frame: pd.DataFrame, path: Path | str) -> np.ndarray:
     times = np.empty(len(frame), TIMES)
-    whole = numbers(frame, "kernel_us", path)
-    if len(wrong := whole[(whole < _SHORTEST_US) | (whole > _LONGEST_US)]):
-        limits = f"between {_SHORTEST_US:g} and {_LONGEST_US:g}"
-        raise InputError(f"{path}, line {wrong.index[0]}: kernel_us must be {limits}, not {wrong.iloc[0]:g}")
-    times["time_us"] = whole
+    times["time_us"] = kernel_times(frame, path)
     for name in PIPES:  # profilers write 0 for a counter that was not collected
-        times[name] = numbers(frame, name, path).where(lambda us: us >= _SHORTEST_US)
+        times[name] = numbers(frame, name, path).where(lambda us: us >= SHORTEST_US)
     return times
 
 
 def _describe_rows(frame: pd.DataFrame, groups: list[Group], path: Path | str) -> pd.DataFrame:
-    use = _cells(frame, "use").str.lower()
+    use = cells_of(frame, "use").str.lower()
     if len(wrong := use[~use.isin(("", "time", "rank"))]):
         raise InputError(f"{path}, line {wrong.index[0]}: use must be time or rank, not {wrong.iloc[0][:40]!r}")
     columns = {name: np.empty(len(frame), object) for name in ("family", "soc", "options", *SIZES)}
@@ -140,7 +131,7 @@ def _describe_rows(frame: pd.DataFrame, groups: list[Group], path: Path | str) -
         for name, column in columns.items():
             column[group.rows] = getattr(problem, name) if name in SIZES else values[name]
     rows = pd.DataFrame(columns).assign(line=frame.index, timed=use.to_numpy() != "rank")
-    ids, named = _cells(frame, "id").to_numpy(), _cells(frame, "group").to_numpy()
+    ids, named = cells_of(frame, "id").to_numpy(), cells_of(frame, "group").to_numpy()
     rows["id"] = np.where(ids != "", ids, "line " + rows["line"].astype(str))
     rows["shape"] = rows.groupby(["soc", *SIZES], sort=False).ngroup()
     # Where a file names groups, a row without one was measured on its own.
@@ -155,6 +146,6 @@ def _on_chip(group: Group, chip: Chip, frame: pd.DataFrame) -> Group:
     own = group.problem.chip
     if own.name != chip.name:
         chip = replace(own, timing=chip.timing)
-    elif _cells(frame, "clock_mhz").iloc[group.rows[0]]:
+    elif cells_of(frame, "clock_mhz").iloc[group.rows[0]]:
         chip = replace(chip, clock_mhz=own.clock_mhz)
     return replace(group, problem=replace(group.problem, chip=replace(chip, cores=own.cores)))

@@ -5,7 +5,6 @@ import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -22,8 +21,7 @@ COMMANDS = (
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 for _name in COMMANDS:
-    if find_spec(f"{__name__}.{_name}_command"):
-        app.command(_name)(import_module(f"{__name__}.{_name}_command").command)
+    app.command(_name)(import_module(f"{__name__}.{_name}_command").command)
 
 
 def _print_version(wanted: bool) -> None:

@@ -5,6 +5,7 @@ from typer import Argument, Option
 
 from autotune.cli.options import Json, takes_problem
 from autotune.cli.output import fail, print_json
+from hwmodel.errors import InputError
 
 
 @takes_problem
@@ -24,8 +25,11 @@ def command(
         "target": target,
         "reserve": " ".join(sorted(problem_options["reserve"] or ())) or None,
     }
-    if options["bias_dtype"] and not options["bias"]:
-        options["bias"] = None  # naming its dtype asks for a bias
+    for name in ("bias", "relu"):
+        options[name] = options[name] or None  # a flag that is left out names nothing
+    for name in ("m", "k", "n"):
+        if options[name] < 1:
+            raise InputError(f"{name} must be at least 1, not {options[name]}")
     try:
         entry = load_table(table).lookup(**options)
     except LookupError as error:

@@ -1,5 +1,3 @@
-"""autotune report"""
-
 from pathlib import Path
 from typing import Annotated
 

@@ -3,13 +3,13 @@
 from typing import Any
 
 from ascend_kernels.config import Config
-from ascend_kernels.problem import Problem, make_problem
+from ascend_kernels.problem import Problem
 from ascend_kernels.targets import find_kernel
 from ascend_kernels.targets.catlass.common import on_a2
 from ascend_kernels.targets.limits import needs
 from autotune.export.catlass import layouts
 from autotune.export.render import render
-from autotune.export.selection import require_one
+from autotune.export.selection import problem_of, require_one
 from autotune.table import Table
 from hwmodel.errors import InputError
 
@@ -22,7 +22,7 @@ def search_space(table: Table) -> str:
     operations: list[dict[str, Any]] = []
     left_out: dict[str, None] = {}
     for group in table.groups:
-        problem = make_problem(**group.problem | {"m": group.entries[-1]["m_max"]})
+        problem = problem_of(group)
         for candidate in (*group.entries, *group.data["candidates"]):
             if not isinstance(candidate, dict) or not isinstance(candidate.get("config"), dict):
                 raise InputError(f"a candidate for {group} has no config; run the sweep again")

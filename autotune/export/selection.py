@@ -11,6 +11,7 @@ from ascend_kernels.problem import Problem, make_problem
 from ascend_kernels.targets import TARGETS, find_kernel
 from autotune.table import Group, Table
 from hwmodel.chip import load_chip
+from hwmodel.chip_file import altered_capacities
 from hwmodel.errors import InputError
 from hwmodel.formats import format_name
 from hwmodel.values import one_of
@@ -37,8 +38,9 @@ def part_of(table: Table, dtype: str | None, chip: str | None, target: str | Non
     if dtype:
         groups = [group for group in groups if group.problem["dtype"] == format_name(dtype)]
     if chip:
-        groups = [group for group in groups if group.problem["chip"] == chip] or [
-            group for group in groups if group.soc == load_chip(chip).name
+        spec = load_chip(chip).spec
+        groups = [group for group in groups if group.problem["chip"] == spec] or [
+            group for group in groups if group.soc == spec and not group.data["altered"]
         ]
     if target:
         groups = [group for group in groups if group.target == one_of("target", target, TARGETS)]
@@ -79,8 +81,17 @@ def intervals_of(groups: list[Group], target: str) -> list[Interval]:
     return [interval for group in groups for interval in _checked(group, target)]
 
 
-def _checked(group: Group, target: str) -> list[Interval]:
+def problem_of(group: Group) -> Problem:
+    """At its highest m. A chip file is read again, and must still describe the chip that was tuned for."""
     problem = make_problem(**group.problem | {"m": group.entries[-1]["m_max"]})
+    chip = problem.chip
+    if (chip.name, chip.cores, altered_capacities(chip)) != (group.soc, group.cores, group.data["altered"]):
+        raise InputError(f"{chip.spec} is no longer the chip that the table was tuned for; run the sweep again")
+    return problem
+
+
+def _checked(group: Group, target: str) -> list[Interval]:
+    problem = problem_of(group)
     kernels = {name: find_kernel(problem, name) for name in {entry["kernel"] for entry in group.entries}}
     intervals = [
         Interval(

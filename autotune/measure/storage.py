@@ -44,5 +44,5 @@ def _open_journal(path: Path) -> JournalStorage:
             file.truncate(file.read().rfind(b"\n") + 1)  # a line that a killed run left unfinished
     try:
         return JournalStorage(JournalFileBackend(str(path), lock))
-    except (ValueError, KeyError, AssertionError) as error:
-        raise InputError(f"{path} is a damaged journal: {error}") from None
+    except (ValueError, LookupError, TypeError, AttributeError, AssertionError) as error:
+        raise InputError(f"{path} is a damaged journal ({error}); remove it to measure again") from None

@@ -17,10 +17,11 @@ from autotune.sweep.piece import Done, Outcomes, Piece, curve_of
 from autotune.sweep.tasks import Task, weight_of
 from autotune.table import FORMAT_VERSION
 from hwmodel.chip import short_names
+from hwmodel.chip_file import altered_capacities
 from hwmodel.formats import FORMAT_SPELLINGS
 from hwmodel.values import squash
 
-_MOST_CANDIDATES = 32
+_CANDIDATES_PER_KERNEL = 16
 _BASIC = ("m", "k", "n", "dtype", "chip")
 _FORMATS = ("dtype", "dtype_b", "out_dtype", "bias_dtype")
 _FLAG_WORDS = {"true": True, "1": True, "false": False, "0": False}
@@ -75,19 +76,27 @@ def table_data(job: Job, done: Done, failures: list[dict[str, str]], max_kernels
 def _group(done: Done) -> dict[str, Any]:
     task, pieces = done[0][0], [piece for _, piece in done]
     options = {name: value for name, value in task.problem.to_dict().items() if name != "m"}
-    rankings = [search["candidates"] for piece in pieces for search in piece["searches"]]
-    candidates = {json.dumps(each): each for each in chain(*zip_longest(*rankings)) if each}
     return {
         "names": list(dict.fromkeys(shape.name for own, _ in done for shape in own.shapes if shape.name)),
         "problem": options,
         "unusual": _unusual(task.problem),
         "soc": task.problem.chip.name,
         "cores": task.problem.chip.cores,
+        "altered": altered_capacities(task.problem.chip),
         "target": task.options.target,
         "loss": _loss(pieces),
-        "candidates": list(candidates.values())[:_MOST_CANDIDATES],
+        "candidates": _candidates(pieces),
         "entries": joined_entries(entry for piece in pieces for entry in piece["entries"]),
     }
+
+
+def _candidates(pieces: Iterable[Piece]) -> list[dict[str, Any]]:
+    """The top configs of every kernel, not just of the winner, since mstuner can build only one of them."""
+    rankings = [search["kernel_leaders"] for piece in pieces for search in piece["searches"]]
+    by_kernel: dict[str, dict[str, Any]] = {}
+    for each in filter(None, chain(*zip_longest(*rankings))):
+        by_kernel.setdefault(each["kernel"], {})[json.dumps(each)] = each
+    return [each for own in by_kernel.values() for each in list(own.values())[:_CANDIDATES_PER_KERNEL]]
 
 
 def _unusual(problem: Problem) -> list[str]:

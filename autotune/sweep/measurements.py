@@ -12,8 +12,7 @@ import numpy as np
 from ascend_kernels.config import Config, decode
 from ascend_kernels.problem import SIZES
 from ascend_kernels.spot_check import spot_check
-from autotune.candidates import read_candidates
-from autotune.csv_files import numbers
+from autotune.candidates import cells_of, kernel_times, read_candidates
 from autotune.evaluators import MEASURED, Outcome, Proposal
 from autotune.leaderboard import make_leaderboard, recommend
 from autotune.policy import Policy
@@ -39,11 +38,13 @@ def with_measurements(tasks: Sequence["Task"], path: Path) -> tuple[list["Task"]
     """The tasks, each with its own rows of the file, and a note on how many of them serve."""
     rows: dict[tuple[Any, ...], list[tuple[int, Measured]]] = {}
     legal: set[int] = set()
+    socs = dict.fromkeys(task.problem.chip.name for task in tasks)
     for target, chip in dict.fromkeys((task.options.target, task.problem.chip) for task in tasks):
         candidates = read_candidates(path, target, required=("kernel_us",), chip=chip)
-        times, lines = numbers(candidates.frame, "kernel_us", path).to_numpy(), candidates.frame.index
-        if (times <= 0).any():
-            raise InputError(f"{path}, line {lines[np.argmax(times <= 0)]}: kernel_us must be more than 0")
+        frame = candidates.frame
+        times = kernel_times(frame, path).to_numpy()
+        if len(socs) > 1 and len(unnamed := frame.index[(cells_of(frame, "chip") == "") & ~np.isnan(times)]):
+            raise InputError(f"{path}, line {unnamed[0]}: name the chip that ran it; the sweep has {', '.join(socs)}")
         for group in (each.legal() for each in candidates.groups):
             for place, row in enumerate(group.rows.tolist()):
                 p = group.problem.with_sizes(**{name: int(getattr(group.problem, name)[place]) for name in SIZES})
@@ -58,7 +59,7 @@ def with_measurements(tasks: Sequence["Task"], path: Path) -> tuple[list["Task"]
         used |= {row for row, _ in own}
         given.append(replace(task, measured=tuple(each for _, each in own)))
     unused = {
-        "have no time, or no legal tiling of the target": len(times) - len(legal),
+        "have no measured time, or no legal tiling of the target": len(times) - len(legal),
         "are for a shape, dtype, chip or l2 that is not in the sweep": len(legal) - len(used),
     }
     reasons = "".join(f"; {count} {why}" for why, count in unused.items() if count)

@@ -36,7 +36,9 @@ def blaming(place: str) -> Iterator[None]:
 
 
 def inside(place: str, key: str) -> str:
-    return f"{place}.{key}" if place else key
+    """`place` is a path of keys, or ends in the line of a CSV file."""
+    separator = ", column " if place[-1:].isdigit() else "."
+    return f"{place}{separator}{key}" if place else key
 
 
 def keyed(data: Any, known: Collection[str], place: str) -> dict[str, Any]:

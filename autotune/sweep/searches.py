@@ -6,6 +6,7 @@ from math import ceil, log2
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ascend_kernels.config import NZ, Config
 from autotune.evaluators import MODEL, Proposal
@@ -88,7 +89,7 @@ class Searches:
         result = self.results[m]
         board = result.leaderboard
         sound = board[(board["reason"] == "") & board["allowed"] & board["admitted"]]
-        top = sound[["kernel", *result.recommended.config]].head(_CANDIDATES_PER_SEARCH).to_dict("records")
+        configs = sound[["kernel", *result.recommended.config]]
         kernel_us = dict(sound.groupby("kernel")["time_us"].min().items())
         if m in self.screened and result.best.source == MODEL:
             for kernel, own in self._family.by_kernel(self.screened[m]):
@@ -100,5 +101,10 @@ class Searches:
             "best_us": rounded(result.best.time_us),
             "default_kernel": result.default and result.default.kernel,
             "kernel_us": kernel_us,  # each kernel's best time
-            "candidates": [{"kernel": each.pop("kernel"), "config": each} for each in top],
+            "candidates": _candidates(configs.head(_CANDIDATES_PER_SEARCH)),
+            "kernel_leaders": _candidates(configs.groupby("kernel").head(_CANDIDATES_PER_SEARCH)),
         }
+
+
+def _candidates(configs: pd.DataFrame) -> list[dict[str, Any]]:
+    return [{"kernel": each.pop("kernel"), "config": each} for each in configs.to_dict("records")]

@@ -23,6 +23,7 @@ MAX_KERNELS = 1000
 _SWEEP_KEYS = ("shapes", "model", "max_kernels", "measurements")
 _SHAPE_KEYS = ("name", "m", "k", "n", "shape", "calls")
 _MODEL_KEYS = ("config", "tp", "tokens", "layers")
+_CSV_SPELLINGS = SPELLINGS | {"layer": "name", "count": "calls"}
 
 
 def read_job(source: Path | str | Mapping[str, Any], overrides: Mapping[str, Any]) -> Job:
@@ -43,9 +44,8 @@ def read_job(source: Path | str | Mapping[str, Any], overrides: Mapping[str, Any
 
 def _job(data: Any, overrides: Mapping[str, Any], folder: Path) -> Job:
     if isinstance(data, Mapping):
-        data = {key: value for key, value in data.items() if squash(key) not in map(squash, overrides)} | dict(
-            overrides
-        )
+        replaced = set(map(squash, overrides))
+        data = {key: value for key, value in data.items() if squash(key) not in replaced} | dict(overrides)
     own, scopes = Scope(folder).entered(data, _SWEEP_KEYS, "")
     max_kernels = own.get("max_kernels")
     if max_kernels is not None and not 1 <= (max_kernels := whole_number("max_kernels", max_kernels)) <= MAX_KERNELS:
@@ -53,7 +53,8 @@ def _job(data: Any, overrides: Mapping[str, Any], folder: Path) -> Job:
     with blaming("measurements"):
         measurements = path_in(folder, own["measurements"]) if "measurements" in own else None
     model = _ModelShapes(own["model"], folder) if "model" in own else None
-    items = list(islice(_items(own.get("shapes", []), folder), MAX_SHAPES + 1))
+    notes: list[str] = []
+    items = list(islice(_items(own.get("shapes", []), folder, notes), MAX_SHAPES + 1))
     too_many = InputError(f"over the limit of {MAX_SHAPES:,} shapes, counting each listed m, dtype and chip")
     if len(items) * len(scopes) > MAX_SHAPES:
         raise too_many
@@ -75,16 +76,16 @@ def _job(data: Any, overrides: Mapping[str, Any], folder: Path) -> Job:
                 raise InputError(f"over the limit of {MAX_COVERED:,} values of m in all")
     if not shapes:
         raise InputError("nothing to tune; give shapes or a model")
-    notes = model.notes(shapes) if model else ()
-    return Job(tuple(shapes), folder, model.tokens if model else (), max_kernels, measurements, notes)
+    notes += model.notes(shapes) if model else ()
+    return Job(tuple(shapes), folder, model.tokens if model else (), max_kernels, measurements, tuple(notes))
 
 
 def _is_csv(item: Any) -> bool:
     return isinstance(item, str | Path) and Path(item).suffix.lower() in (".csv", ".tsv")
 
 
-def _items(shapes: Any, folder: Path) -> Iterator[tuple[Any, str, Path]]:
-    """Each shape as it is written, where that is, and the folder that its paths start from."""
+def _items(shapes: Any, folder: Path, notes: list[str]) -> Iterator[tuple[Any, str, Path]]:
+    """Each shape as it is written, where that is, and the folder that its paths start from. Adds to `notes`."""
     if not _is_csv(shapes) and not isinstance(shapes, list | tuple):
         raise PlacedError("shapes: should be a list, with a dash before each shape, or the name of a CSV file")
     for number, item in enumerate([shapes] if _is_csv(shapes) else shapes):
@@ -92,7 +93,12 @@ def _items(shapes: Any, folder: Path) -> Iterator[tuple[Any, str, Path]]:
             yield item, f"shapes[{number}]", folder
             continue
         path = path_in(folder, item)
-        frame = read_csv(path, spellings=SPELLINGS | {"layer": "name", "count": "calls"}, required=("m", "k", "n"))
+        frame = read_csv(path, spellings=_CSV_SPELLINGS, required=("m", "k", "n"))
+        if not 0 < len(frame) <= MAX_SHAPES:
+            raise InputError(f"{item}: has {len(frame):,} shapes, and needs between 1 and the limit of {MAX_SHAPES:,}")
+        # A misspelt dtype or transpose would otherwise be tuned at its default without a word.
+        if strange := [name for name in frame if squash(name) not in (*_CSV_SPELLINGS, "assumed")]:
+            notes.append(f"Columns of {path.name} that the sweep does not know and ignores: {', '.join(strange)}.")
         used = frame.columns.intersection(["name", "m", "k", "n", "calls", "target", *PROBLEM_OPTIONS])
         for line, *cells in frame[used].itertuples():
             row = {name: cell for name, cell in zip(used, cells, strict=True) if cell}

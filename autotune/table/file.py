@@ -17,7 +17,7 @@ _TABLE = {
 }
 _GROUP = {
     **{"names": list, "problem": dict, "unusual": list, "soc": str, "cores": int, "target": str},
-    **{"candidates": list, "entries": list},
+    **{"altered": dict, "candidates": list, "entries": list},
 }
 _PROBLEM = {"k": int, "n": int, "dtype": str, "chip": str}
 _ENTRY = {
@@ -34,7 +34,7 @@ def load_table(path: Path | str) -> Table:
         raise InputError(f"{path}: not a table of autotune; give it the table.json that a sweep writes")
     if data["format_version"] != FORMAT_VERSION or type(data["format_version"]) is not int:
         raise InputError(
-            f"{path}: its format version is {str(data['format_version'])[:20]}, and this autotune reads "
+            f"{path}: its format version is {json.dumps(data['format_version'])[:20]}, and this autotune reads "
             f"version {FORMAT_VERSION}; run the sweep again, or upgrade"
         )
     try:
@@ -75,6 +75,9 @@ def _check(data: dict[str, Any]) -> None:
         _require_texts(group["names"] + group["unusual"], place)
         if missing := options.union(group["unusual"]) - group["problem"].keys():
             raise InputError(f"{place}.problem has no {min(missing)}")
+        for name, value in group["problem"].items():
+            if name not in (*options, "k", "n") or not isinstance(value, int | str) or "\0" in str(value):
+                raise InputError(f"{place}.problem.{name[:40]} is not an option with a plain value")
         covered = 0
         for row, entry in enumerate(group["entries"]):
             _require(entry, _ENTRY, f"{place}.entries[{row}]")

@@ -116,12 +116,13 @@ class Table:
         for name in _TO_BE_NAMED:
             if name not in named and len(self.data[f"{name}s"]) > 1:
                 raise LookupError(f"the table mixes {name}s, so name one: {name}={' or '.join(self.data[f'{name}s'])}")
+        chip = _chip_spec(named.get("chip", ""))
 
         def matches(group: Group, name: str, value: Any) -> bool:
             own = group.target if name == "target" else group.problem[name]
             meant = spellings[name].get(_squash(value).removeprefix("ascend" if name == "chip" else ""))
-            if name == "chip":  # a SoC's name also finds a chip file that describes it
-                return str(value) == own or (meant or str(value)) == group.soc
+            if name == "chip":  # a SoC's name also finds a chip file that has its cores and buffers
+                return chip == own or ((meant or chip) == group.soc and not group.data["altered"])
             return own == meant if meant is not None else _squash(own) == _squash(value)
 
         groups = [
@@ -132,7 +133,6 @@ class Table:
             and all(matches(group, name, value) for name, value in named.items())
         ]
         groups = [each for each in groups if "l2" not in each.unusual] or groups
-        groups = [each for each in groups if each.problem["chip"] == str(named.get("chip", each.soc))] or groups
         groups = [each for each in groups if each.problem["chip"] == each.soc] or groups
         if len(groups) > 1:
             choices = _listed(f"{each} for target {each.target}" for each in groups)
@@ -142,6 +142,15 @@ class Table:
 
 def _squash(value: Any) -> str:
     return str(value).translate(_SEPARATORS).lower()
+
+
+def _chip_spec(chip: Any) -> str:
+    """A table knows a chip file by its whole path."""
+    if not str(chip).lower().endswith((".yaml", ".yml", ".ini")):
+        return str(chip)
+    from os.path import realpath
+
+    return realpath(chip)
 
 
 def _whole(size: Any) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 from autotune.table.lookup import Table
 
 _SCALARS = ("m_min", "m_max", "kernel", "source", "workspace_bytes", "m_fields")
-_LEFT_OUT = ("candidates", "entries", "loss", "uses")
+_LEFT_OUT = ("candidates", "entries", "loss")
 
 # Python compiles the file at every import where it cannot cache it. Text costs it far less than literals do.
 _TAIL = '''
