@@ -157,13 +157,17 @@ def numbers(frame: pd.DataFrame, column: str, path: Path | str) -> pd.Series:
 
 
 def write_csv(frame: pd.DataFrame, path: Path | str) -> None:
+    write_atomically(path, csv_text(frame))
+
+
+def csv_text(frame: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe, which `read_csv` takes off again."""
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
     writer.writerow(_escape(str(name)) for name in frame.columns)
     writer.writerows(zip(*(_texts(column) for _, column in frame.items()), strict=True))
     text = output.getvalue()
-    write_atomically(path, text if text.isascii() else f"\ufeff{text}")  # Excel takes UTF-8 only with this mark
+    return text if text.isascii() else f"\ufeff{text}"  # Excel takes UTF-8 only with this mark
 
 
 def _texts(column: pd.Series) -> list[str]:

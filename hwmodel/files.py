@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -65,24 +65,40 @@ def _without_repeats(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
 
 def write_atomically(path: Path | str, content: str | bytes) -> None:
     """Afterwards the file holds all of `content` or, whatever went wrong, just what it held before."""
-    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
-    target = Path(os.path.realpath(path))  # a link stays a link
-    draft = target.parent / f".{os.urandom(8).hex()}.tmp"
+    write_together({Path(path): content})
+
+
+def write_together(contents: Mapping[Path, str | bytes]) -> None:
+    """No file is replaced until all are on the disk, so a full disk leaves no mix of old and new ones."""
+    drafts: dict[Path, Path] = {}
     try:
-        if Path(path).is_char_device() or Path(path).is_fifo():  # such as /dev/stdout, which a rename would replace
-            Path(path).write_bytes(data)
-            return
-        with suppress(FileExistsError):  # where that is a file, opening the draft says so more clearly
-            target.parent.mkdir(parents=True)
-        with draft.open("xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        if target.is_file():
-            draft.chmod(target.stat().st_mode)
-        draft.replace(target)
+        for path, content in contents.items():
+            data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+            if path.is_char_device() or path.is_fifo():  # such as /dev/stdout, which a rename would replace
+                path.write_bytes(data)
+            else:
+                drafts[path] = _target(path).parent / f".{os.urandom(8).hex()}.tmp"
+                _write_draft(drafts[path], data)
+        for path, draft in drafts.items():
+            if path.is_file():
+                draft.chmod(path.stat().st_mode)
+            draft.replace(_target(path))
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None  # users know nothing of the draft
     finally:
-        with suppress(OSError):
-            draft.unlink()
+        for draft in drafts.values():
+            with suppress(OSError):
+                draft.unlink()
+
+
+def _target(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # a link stays a link
+
+
+def _write_draft(draft: Path, data: bytes) -> None:
+    with suppress(FileExistsError):  # where that is a file, opening the draft says so more clearly
+        draft.parent.mkdir(parents=True)
+    with draft.open("xb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())

@@ -16,6 +16,7 @@ from filelock import FileLock
 
 import autotune
 from autotune.table import python_module
+from stand_ins import has_ended, wait_until, write_bench
 
 SWEEP = "shapes: [[{from: 1, to: 40}, 256, 512], [[100, 200, 300, 400], 512, 512]]\n"
 # Holds up one shape for as long as the file `hold` exists, and says which process waits.
@@ -177,17 +178,31 @@ def test_another_jobs_table_needs_overwrite(run):
     assert run("sweep sweep.yaml").status == 2
 
 
-def test_a_full_disk_leaves_the_previous_table_whole(run, monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("table.json", b'\n "format_version"'), ("best_configs.py", b"def lookup"), ("summary.csv", b"best_us,calls")],
+)
+def test_a_full_disk_leaves_the_previous_table_whole(run, monkeypatch, name, content):
     run("search --shape 8 64 64 --out out")
     before, sync = Path("out/table.json").read_bytes(), os.fsync
 
-    def full_at_the_table(descriptor):
-        if any(b'\n "format_version"' in path.read_bytes() for path in Path("out").glob(".*.tmp")):
+    def full_at_that_file(descriptor):
+        if any(content in path.read_bytes() for path in Path("out").glob(".*.tmp")):
             raise OSError(errno.ENOSPC, "No space left on device")
         sync(descriptor)
 
-    monkeypatch.setattr(os, "fsync", full_at_the_table)
+    monkeypatch.setattr(os, "fsync", full_at_that_file)
     result = run("search --shape 9 64 64 --out out --overwrite")
-    assert (result.status, "table.json: No space left" in result.err) == (2, True)
+    assert (result.status, f"{name}: No space left" in result.err) == (2, True)
     assert json.loads(before) == autotune.load_table("out").data
     assert Path("out/best_configs.py").read_text() == python_module(autotune.load_table("out"))
+
+
+def test_ending_a_sweep_ends_the_program_that_it_measures(tmp_path):
+    bench = write_bench(tmp_path, "open(LOG + '.pid', 'w').write(str(os.getpid())); time.sleep(100)")
+    (tmp_path / "sweep.yaml").write_text(f"shapes: [8x64x64]\nevaluator: command\ncommand: '{bench} {{base_m}}'")
+    pid = tmp_path / "bench.log.pid"
+    with subprocess.Popen([sys.executable, "-m", "autotune", "sweep", "sweep.yaml"], cwd=tmp_path) as sweep:
+        wait_until(lambda: pid.exists() and pid.read_text())
+        sweep.terminate()
+    assert (sweep.returncode, has_ended(int(pid.read_text()))) == (143, True)

@@ -1,5 +1,3 @@
-import signal
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -67,10 +65,6 @@ def command(
     )
     from autotune.tuner import Search
 
-    if evaluator != "model":  # unwind as for Ctrl-C, so that no program is left running on a device
-        for ending in (signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(ending) == signal.SIG_DFL:
-                signal.signal(ending, lambda number, _: sys.exit(128 + number))
     if out is None:
         result = Search(problem, options).run()
     else:

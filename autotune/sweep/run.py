@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ascend_kernels.problem import Problem
-from autotune.csv_files import write_csv
+from autotune.csv_files import csv_text
 from autotune.options import SearchOptions
 from autotune.plugins import importing_from
 from autotune.result import SearchResult
@@ -28,7 +28,7 @@ from autotune.table import Table, python_module
 from autotune.table.file import table_text
 from autotune.tuner import Search
 from hwmodel.errors import InputError
-from hwmodel.files import write_atomically
+from hwmodel.files import write_together
 
 _LISTED_GAPS = 5
 
@@ -121,13 +121,12 @@ class _Run:
         ]
         table = Table(table_data(job, done, failures, max_kernels))
         shapes, passes = summary(job, outcomes), forward_passes(job, outcomes)
-        # The largest file goes first: if the disk fills up, the files that follow from it are still the old table's.
-        write_atomically(path / "table.json", table_text(table.data))
-        write_csv(shapes, path / "summary.csv")
+        texts = {"best_configs.py": python_module(table), "summary.csv": csv_text(shapes)}
         if len(passes):
-            write_csv(passes, path / "forward_pass.csv")
-        write_atomically(path / "best_configs.py", python_module(table))
-        self._folder.tidy([] if len(passes) else ["forward_pass.csv"])
+            texts["forward_pass.csv"] = csv_text(passes)
+        texts["table.json"] = table_text(table.data)
+        write_together({path / name: text for name, text in texts.items()})
+        self._folder.tidy({"forward_pass.csv", "report.html"} - texts.keys())  # these would describe the old table
         write_report(path)
         notes = list(dict.fromkeys([*job.notes, *(note for _, piece in done for note in piece["notes"])]))
         return SweepResult(path, table, shapes, passes, notes, self._computed, self._reused)
