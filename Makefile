@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint calibrate
+.PHONY: demo test lint calibrate bench
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -22,3 +22,7 @@ test: lint
 
 calibrate: .venv/installed
 	$(BIN)/python tools/calibrate_shipped.py
+
+bench: .venv/installed
+	$(BIN)/pip install --quiet -e ".[bench]"
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks

@@ -103,11 +103,9 @@ class _KernelScreening:
         self.tile_bounds = np.minimum.reduceat(self.bounds, schedules.starts[self.groups])
 
     def _bounds(self, schedules: np.ndarray) -> np.ndarray:
-        """A rounded maximum of the roofline's pipes, so that the second busiest breaks ties."""
         any_body = self.part.bodies.starts[self.part.schedules.group[schedules]]
-        pipes = roofline(self.problem, self.part.columns(any_body, schedules))
-        powers = sum(np.square(np.square(np.square(pipe))) for pipe in pipes)
-        return np.broadcast_to(powers, len(schedules)) ** 0.125
+        bounds = roofline(self.problem, self.part.columns(any_body, schedules)).rounded_us
+        return np.broadcast_to(bounds, len(schedules))
 
     def open(self, best_bound: float, seeds: np.ndarray, breadth: float) -> np.ndarray:
         """The promising tiles, each with its most promising schedule and its likeliest body."""

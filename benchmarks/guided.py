@@ -43,8 +43,3 @@ def run(seed: int = 600, count: int = 24) -> list[tuple[str, str, str]]:
         )
         for (work, target), share in zip(works, np.transpose(shares), strict=True)
     ]
-
-
-if __name__ == "__main__":
-    for row in run():
-        print(*row, sep=" | ")

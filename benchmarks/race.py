@@ -152,8 +152,3 @@ def run(seed: int = 800, count: int = 10) -> list[tuple[str, str, str]]:
         *_rows("the same with the rivals' spaces built for free", "s", "", laps["bare"]),
         *_rows("trials to within 1% on the simulated device", "trials", "0.5", laps["device"]),
     ]
-
-
-if __name__ == "__main__":
-    for row in run():
-        print(*row, sep=" | ")

@@ -12,7 +12,7 @@ import autotune
 from ascend_kernels.config import to_records
 from ascend_kernels.predict import predict
 from autotune.table import Table
-from benchmarks.timing import Row, command, show
+from benchmarks.timing import Row, command
 
 SWEEP = Path(__file__).parents[1] / "configs" / "llama-3-8b.yaml"
 _SAMPLES_PER_LAYER = 12
@@ -50,7 +50,3 @@ def run() -> list[Row]:
         ("`import best_configs`, without cached bytecode", f"{importing * 1e3:.1f} ms", "20 ms"),
         ("`lookup` as a command", f"{asking:.2f} s", "0.3 s"),
     ]
-
-
-if __name__ == "__main__":
-    show(run())

@@ -15,7 +15,7 @@ from ascend_kernels.targets import find_kernel
 from autotune.calibration.measurements import SHIPPED
 from autotune.options import SearchOptions
 from autotune.tuner import Search
-from benchmarks.timing import Row, command, python, seconds, seeded_shapes, show
+from benchmarks.timing import Row, command, python, seconds, seeded_shapes
 
 SEED = 2027
 FLAGSHIP = "--shape 4096 1024 32768"
@@ -105,7 +105,3 @@ def _commands(folder: Path) -> Iterator[Row]:
 def run() -> list[Row]:
     with tempfile.TemporaryDirectory() as folder:
         return [*_in_process(), *_commands(Path(folder))]
-
-
-if __name__ == "__main__":
-    show(run())

@@ -24,6 +24,11 @@ class Roofline(NamedTuple):
     def time_us(self) -> Ints:
         return np.maximum(np.maximum(self.mac, self.mte1), np.maximum(self.mte2, self.fixpipe))
 
+    @property
+    def rounded_us(self) -> Ints:
+        """The maximum with its corners rounded, so that the second busiest pipe breaks ties in a ranking."""
+        return sum(np.square(np.square(np.square(pipe))) for pipe in self) ** 0.125
+
 
 def physical_limits(problem: Problem) -> dict[str, Ints]:
     """Microseconds that no tiling can beat: all cubes at their peak, and each input read once from HBM."""
