@@ -123,7 +123,7 @@ class Pool:
         for kernel, own in self._family.by_kernel(rows):
             m, codes = self._schedules(kernel, rows[own], neutral)
             owner, problem = codes.pop("owner"), self._family.at(m)
-            bounds = _rounded_maximum(roofline(problem, Columns(problem, codes, kernel.derived)))
+            bounds = roofline(problem, Columns(problem, codes, kernel.derived)).rounded_us
             best = np.lexsort((bounds, owner))
             best = best[np.arange(len(best)) - np.searchsorted(owner[best], owner[best]) < count]
             bodies = rows["config"][own[owner[best]]]
@@ -179,7 +179,7 @@ class Pool:
 
     def _bound(self, rows: np.ndarray) -> np.ndarray:
         problem = self._family.at(rows["m"])
-        return _rounded_maximum(roofline(problem, Columns.of(problem, rows["config"])))
+        return roofline(problem, Columns.of(problem, rows["config"])).rounded_us
 
     def _niches(self, rows: np.ndarray) -> np.ndarray:
         """Configs that share out their work in the same way."""
@@ -188,10 +188,6 @@ class Pool:
 
     def _tile_labels(self, rows: np.ndarray) -> np.ndarray:
         return (self._niches(rows) * 256 + rows["config"]["base_m"] // 16) * 4096 + rows["config"]["base_n"]
-
-
-def _rounded_maximum(pipes: Sequence[Ints]) -> np.ndarray:
-    return sum(np.square(np.square(np.square(pipe))) for pipe in pipes) ** 0.125
 
 
 def _labels(rows: np.ndarray, names: Sequence[str]) -> np.ndarray:
