@@ -6,12 +6,13 @@ and varies schedule and buffering in turn for ever fewer leaders.
 
 from collections.abc import Callable, Iterator
 from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 
 from ascend_kernels.kernel import Kernel
 from ascend_kernels.problem import Problem
-from ascend_kernels.roofline import roofline
+from ascend_kernels.roofline import physical_limits, roofline
 from autotune.evaluators import predict_in_threads
 from autotune.space import CANDIDATE, Rows, Space
 
@@ -25,10 +26,18 @@ SCREENED = np.dtype(
 )
 Judge = Callable[[Kernel, np.ndarray, np.ndarray], np.ndarray]  # configs and their times -> their handicapped times
 
-_TILES_PER_NICHE = (8, 160)  # at least, and at most
-_NEAR_BOUND = 0.2
-# Each round: leaders overall, leaders of each niche, and the schedules and bodies that each tries.
-_ROUNDS = ((96, 4, 6, 6), (16, 1, 24, 32), (3, 0, 256, 256), (2, 0, 256, 256))
+
+class _Round(NamedTuple):
+    leaders: int  # tiles
+    slack: float  # how far behind the fastest a leader may be
+    schedules: int  # that each leader tries
+    bodies: int
+
+
+_ROUNDS = (_Round(128, 0.25, 6, 8), _Round(24, 0.06, 24, 32), _Round(4, 0.02, 256, 256), _Round(2, 0.01, 256, 256))
+_TILES_PER_NICHE = (8, 200)  # at least, and at most
+_NEAR_BOUND = 0.35
+_AMPLE_HEADROOM = 0.05  # closer than this to the floor, many tiles tie and few need a look
 _FULL_ROW_BYTES = 512
 
 
@@ -36,29 +45,36 @@ def screen(space: Space, judge: Judge, seeds: np.ndarray, default_us: float = np
     """SCREENED records, fastest first. The tiles of `seeds`, which are CONFIG records, are always looked at."""
     kernels = [_KernelScreening(space, index, judge, jobs) for index, part in enumerate(space.parts) if part.legal]
     best_bound = min(each.tile_bounds.min() for each in kernels)
-    breadth = _breadth(space.problem)
+    breadth, floor_us = _breadth(space.problem), _floor_us(space.problem)
     timed = np.concatenate([each.open(best_bound, seeds, breadth) for each in kernels])
-    for overall, per_niche, schedules, bodies in _ROUNDS:
+    for leaders, slack, schedules, bodies in _ROUNDS:
         for vary, count in ((_KernelScreening.vary_schedule, schedules), (_KernelScreening.vary_body, bodies)):
-            leaders = _leaders(timed, ceil(overall * breadth), ceil(per_niche * breadth), seeds, default_us)
-            own = ((each, leaders[leaders["candidate"]["kernel"] == each.index]) for each in kernels)
-            timed = np.concatenate(
-                [timed, *(vary(each, rows, ceil(count * max(breadth / 2, 1))) for each, rows in own if len(rows))]
-            )
+            chosen = _leaders(timed, leaders * breadth, slack, seeds, floor_us, default_us)
+            own = ((each, chosen[chosen["candidate"]["kernel"] == each.index]) for each in kernels)
+            timed = np.concatenate([timed, *(vary(each, rows, count) for each, rows in own if len(rows))])
     return timed[_fastest_first(timed)]
 
 
+def _floor_us(problem: Problem) -> float:
+    """No config is faster."""
+    limits, timing = physical_limits(problem), problem.chip.timing
+    return timing["launch_us"] + max(limits["cube"], limits["hbm"] / timing["hbm_share"])
+
+
 def _breadth(problem: Problem) -> float:
-    """Small products are cheap to time and the roofline ranks them poorly; large ones are the reverse."""
-    outputs = problem.batch * problem.m * problem.n
-    return 4.0 if outputs <= 2**20 else 2.0 if outputs <= 2**23 else 1.0 if outputs <= 2**25 else 0.5
+    """Short runs are cheap to time and the roofline ranks them poorly; large products are the reverse."""
+    if _floor_us(problem) < 15:
+        return 2.0
+    return 1.0 if problem.batch * problem.m * problem.n <= 2**25 else 0.4
 
 
 def _fastest_first(timed: np.ndarray) -> np.ndarray:
-    """Ties go to all cores, no split, no merge and fewer buffers."""
+    """Ties go to all cores, the plain algorithm, no split, no merge, fewer buffers and the lower tile."""
     c = timed["candidate"]["config"]
     plainness = c["tail_m"] * c["tail_n"] + c["merge_m"] + c["merge_n"] + c["buffer_depth"] + c["l0c_buffers"]
-    return np.lexsort((timed["number"], plainness, -c["cores"], timed["time_us"].astype(np.float32)))
+    return np.lexsort(
+        (timed["number"], c["base_m"], plainness, c["algorithm"], -c["cores"], timed["time_us"].astype(np.float32))
+    )
 
 
 def rank_within(labels: np.ndarray) -> np.ndarray:
@@ -69,21 +85,31 @@ def rank_within(labels: np.ndarray) -> np.ndarray:
     return ranks
 
 
-def _leaders(timed: np.ndarray, overall: int, per_niche: int, seeds: np.ndarray, default_us: float) -> np.ndarray:
-    """The best config of each leading tile: overall, by niche, as a recommendation, and of the seeds' tiles."""
-    tiles, handicapped = timed["niche"] << 32 | timed["group"], timed["handicapped_us"]
+def _leaders(
+    timed: np.ndarray, count: float, slack: float, seeds: np.ndarray, floor_us: float, default_us: float
+) -> np.ndarray:
+    """The best config of each leading tile: overall, as a recommendation, by niche, and of the seeds' tiles."""
+    tiles, times, handicapped = timed["niche"] << 32 | timed["group"], timed["time_us"], timed["handicapped_us"]
 
-    def best_of_each_tile(times: np.ndarray) -> np.ndarray:
-        order = np.argsort(times, kind="stable")[: np.isfinite(times).sum()]
-        return order[rank_within(tiles[order]) == 0]
+    def best_of_each_tile(scores: np.ndarray, limit: float) -> np.ndarray:
+        rows = np.flatnonzero(scores < limit)
+        rows = rows[np.argsort(scores[rows], kind="stable")]
+        return rows[rank_within(tiles[rows]) == 0]
 
-    fastest = best_of_each_tile(timed["time_us"])
+    def leading(scores: np.ndarray, most: float) -> np.ndarray:
+        rows = best_of_each_tile(scores, scores.min() * (1 + slack))
+        headroom = times[rows].min(initial=np.inf) / floor_us - 1
+        return rows[: ceil(most * np.clip(headroom / _AMPLE_HEADROOM, 0.05, 1))]
+
+    fastest = best_of_each_tile(times, np.inf)
+    is_close = times[fastest] < times.min() * (1 + 2 * slack)
+    seeded = fastest[_has_tile(timed["candidate"]["config"][fastest], seeds)]
     chosen = (
-        fastest[:overall],
-        fastest[rank_within(timed["niche"][fastest]) < per_niche],
-        best_of_each_tile(np.where(handicapped < default_us, timed["time_us"], np.inf))[: (overall + 2) // 3],
-        best_of_each_tile(handicapped)[: (overall + 2) // 3],
-        fastest[_has_tile(timed["candidate"]["config"][fastest], seeds)][: per_niche + 1],
+        leading(times, count),
+        leading(np.where(handicapped < default_us, times, np.inf), count / 2),
+        leading(handicapped, count / (2 if handicapped.min() < default_us * (1 + slack) else 8)),
+        fastest[rank_within(timed["niche"][fastest]) < np.where(is_close, count / 20, count > 8)],
+        seeded[: ceil(count / 20)],
     )
     return timed[np.unique(np.concatenate(chosen))]
 
