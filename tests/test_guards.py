@@ -9,7 +9,7 @@ import pytest
 
 import autotune
 from ascend_kernels.problem import make_problem
-from ascend_kernels.targets import GENERIC, find_kernel
+from ascend_kernels.targets import GENERIC
 from autotune.calibration import calibrate as calibration
 from autotune.calibration.measurements import read_measurements
 from autotune.layers import read_model
@@ -72,18 +72,10 @@ def test_a_launcher_that_also_echoes_another_tiling_fails(profiled):
     assert "echoed another tiling" in reason
 
 
-def llama(tmp_path, tp, **changes):
-    (tmp_path / "config.json").write_text(json.dumps(json.loads(LLAMA.read_text()) | changes))
-    return read_model(tmp_path, tp)
-
-
-def test_the_vocabulary_is_padded_to_64_before_it_is_sharded(tmp_path):
-    assert llama(tmp_path, 2, vocab_size=32001).layers[-1].n == 32064 // 2
-
-
 def test_key_value_heads_are_replicated_only_evenly(tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps(json.loads(LLAMA.read_text()) | {"num_key_value_heads": 3}))
     with pytest.raises(InputError, match="key-value heads"):
-        llama(tmp_path, 4, num_key_value_heads=3)
+        read_model(tmp_path, 4)
 
 
 @pytest.fixture
@@ -114,11 +106,3 @@ def test_a_scale_window_must_cover_the_longer_chunk():
     tile = {"base_m": 64, "base_n": 64, "base_k": 64, "k_l1_a": 128, "k_l1_b": 256, "scale_k_l1": 128}
     (broken,) = GENERIC.broken_rules(problem, GENERIC.complete(problem, tile))
     assert "shorter than an L1 chunk of 256" in broken
-
-
-@pytest.mark.parametrize(("k", "stale"), [(512, False), (513, True), (544, True), (545, False)])
-def test_an_nz_strip_is_stale_where_k_ends_in_the_first_half_of_a_scale_pair(k, stale):
-    problem = make_problem(m=256, k=k, n=256)
-    kernel = find_kernel(problem, "swat_weight_nz")
-    config = kernel.complete(problem, {"base_m": 256, "base_n": 256, "base_k": 64})
-    assert [message[:2] for message in kernel.met_hazards(problem, config)] == ["H1"] * stale

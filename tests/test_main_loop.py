@@ -147,8 +147,8 @@ def test_the_first_copy_of_a_waits_for_b_where_they_share_a_flag(kernel, waits):
 
 
 def test_a_scale_slot_is_loaded_again_only_after_its_last_copy():
-    sizes = {"m": 256, "k": 2048, "n": 256, "l2": "warm"}
-    stream = timeline(*case("swat_4_buffer", sizes, base_m=256, base_n=256, k_l1_a=128), 0, steps=1, spans=100)
+    sizes = {"m": 256, "k": 128, "n": 256 * 12, "l2": "warm"}  # the write-out is the limit, so loads run ahead
+    stream = timeline(*case("swat_4_buffer", sizes, base_m=256, base_n=256, k_l1_a=128), 0, steps=100, spans=1)
     loads, copies = only(stream, isa.LOAD, isa.SCALE_A), only(stream, isa.COPY, isa.B)
     assert len(loads) > 4
     assert (loads["start"][2:] >= copies["end"][:-2]).all()

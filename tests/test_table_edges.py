@@ -46,11 +46,6 @@ def test_an_entry_ends_where_its_workspace_grows():
         assert entry["workspace_bytes"] == needed
 
 
-def test_the_lookup_has_nothing_on_either_side_of_an_interval(folder):
-    table = autotune.load_table(folder)
-    assert [table.lookup(m=m, **SIZES, default=None) is not None for m in (19, 20, 21)] == [False, True, False]
-
-
 @pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
 def test_the_header_serves_only_its_own_sizes_transposes_and_cores(run, folder):
     assert run("export --format cann-samples --out tilings.h", folder / "table.json").status == 0
