@@ -38,8 +38,8 @@ def model_fingerprint() -> str:
 
 @cache
 def code_fingerprint() -> str:
-    """Of the model and of everything that searches it."""
-    searching = _files_digest(autotune, "*.py", "sweep/*.py", "measure/*.py")
+    """Of the model and of everything that searches it, the margins included."""
+    searching = _files_digest(autotune, "*.py", "sweep/*.py", "measure/*.py", "calibration/data/trust.json")
     return digest([model_fingerprint(), searching, version("optuna")])
 
 

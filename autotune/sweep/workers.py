@@ -77,7 +77,7 @@ def connected(scheduler: str | None) -> Iterator[Any]:
                 client = stack.enter_context(Client(scheduler, timeout=_CONNECT_SECONDS))
                 client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
         except ImportError:
-            raise InputError("--scheduler needs Dask: pip install 'ascend-autotune[dask]'") from None
+            raise InputError("--scheduler needs Dask: pip install 'dask[distributed]'") from None
         except (OSError, ValueError) as error:
             raise InputError(f"cannot use the Dask scheduler {scheduler}: {error}") from None
         yield client
