@@ -41,15 +41,20 @@ _AMPLE_HEADROOM = 0.05  # closer than this to the floor, many tiles tie and few 
 _FULL_ROW_BYTES = 512
 
 
-def screen(space: Space, judge: Judge, seeds: np.ndarray, default_us: float = np.inf, jobs: int = 1) -> np.ndarray:
-    """SCREENED records, fastest first. The tiles of `seeds`, which are CONFIG records, are always looked at."""
+def screen(
+    space: Space, judge: Judge, seeds: np.ndarray, default_us: float = np.inf, jobs: int = 1, doubt: float = 0.0
+) -> np.ndarray:
+    """SCREENED records, fastest first. The tiles of `seeds`, which are CONFIG records, are always looked at.
+
+    `doubt` is the share by which the model may misjudge a tile: tiles that far behind are refined too.
+    """
     kernels = [_KernelScreening(space, index, judge, jobs) for index, part in enumerate(space.parts) if part.legal]
     best_bound = min(each.tile_bounds.min() for each in kernels)
-    breadth, floor_us = _breadth(space.problem), _floor_us(space.problem)
+    breadth, floor_us = _breadth(space.problem), _floor_us(space.problem) * (1 - doubt)
     timed = np.concatenate([each.open(best_bound, seeds, breadth) for each in kernels])
     for leaders, slack, schedules, bodies in _ROUNDS:
         for vary, count in ((_KernelScreening.vary_schedule, schedules), (_KernelScreening.vary_body, bodies)):
-            chosen = _leaders(timed, leaders * breadth, slack, seeds, floor_us, default_us)
+            chosen = _leaders(timed, leaders * breadth, slack + doubt, seeds, floor_us, default_us)
             own = ((each, chosen[chosen["candidate"]["kernel"] == each.index]) for each in kernels)
             timed = np.concatenate([timed, *(vary(each, rows, count) for each, rows in own if len(rows))])
     return timed[_fastest_first(timed)]

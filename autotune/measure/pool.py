@@ -14,6 +14,7 @@ from autotune.settings import EXTRA
 from autotune.space import Space
 
 CONSTANT_ERROR = 0.2  # a standard deviation, in natural logarithms
+_DOUBT = 0.1
 _SCREENINGS = 6  # with other constants
 _LEADERS = (200, 30)  # from the screening with our constants, and from each of the others
 _PER_TILE = 8  # configs of one tile that go ahead of other tiles' slower ones
@@ -61,7 +62,7 @@ def _screened(space: Space, problem: Problem, policy: Policy, seeds: np.ndarray)
     """SCREENED records that may be recommended or, if there are none, all."""
     elsewhere = copy(space)
     elsewhere.problem = problem
-    screened = screen(elsewhere, policy.handicapped, seeds)
+    screened = screen(elsewhere, policy.handicapped, seeds, doubt=_DOUBT)
     screened = screened[_first_of_each(screened["candidate"])]
     is_admitted = np.isfinite(screened["handicapped_us"])
     return screened[is_admitted] if is_admitted.any() else screened
