@@ -28,7 +28,7 @@ def completed(problem: Problem, kernels: Sequence[Kernel], given: Mapping[str, A
         tile = {name: vendor.get(name, 2 * problem.format.c0) for name in _FROM_THE_VENDOR}
         config = kernel.complete(problem, tile | dict(given))
         tries.append((Proposal(kernel, config), kernel.broken_rules(problem, config)))
-    return min(tries, key=lambda each: (sum(rule.startswith(KERNEL_SETTING) for rule in each[1]), len(each[1])))
+    return min(tries, key=lambda each: (sum(rule.startswith(KERNEL_SETTING) for rule in each[1]), bool(each[1])))
 
 
 def users_baseline(

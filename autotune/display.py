@@ -127,7 +127,8 @@ def _verdict(result: "SearchResult") -> str:
     if rivals.empty:
         return f"Keep {name}: no tiling gains on it."
     gain, margin = rivals["gain"].iloc[0], rivals["margin"].iloc[0]
-    return f"Keep {name}: the best other tiling gains {gain:.1%}, within its {margin:.0%} margin."
+    doubt = f"within its {margin:.0%} margin" if margin < 1 else "through a setting that no measurement backs"
+    return f"Keep {name}: the best other tiling gains {gain:.1%}, {doubt}."
 
 
 def _remarks(result: "SearchResult") -> list[str]:

@@ -165,7 +165,7 @@ class Search:
         return Trials(loop.finished, loop.run(self.defaults, budget), loop.study)
 
     def _measured_trials(self) -> Trials:
-        from autotune.measure.session import measure
+        from autotune.measure.run import measure
 
         return measure(self)
 

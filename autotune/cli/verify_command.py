@@ -72,11 +72,9 @@ def command(
 
 
 def _print_result(result: dict[str, Any]) -> None:
-    from ascend_kernels.config import FIELDS
+    from autotune.display import describe_config
 
-    config = result["config"]
-    telling = [name for name, field in FIELDS.items() if config[name] and field.encode(config[name]) != field.neutral]
-    print(f"{result['kernel']}:", *(f"{name}={config[name]}" for name in telling))
+    print(f"{result['kernel']}: {describe_config(result['config'])}")
     for rule in result["broken_rules"]:
         print(f"ILLEGAL  {rule}")
     for source, verdict in ((f"CPU, {result['data']} data", result["verdict"]), ("NPU", result["npu_verdict"])):
