@@ -5,7 +5,7 @@ and varies schedule and buffering in turn for ever fewer leaders.
 """
 
 from collections.abc import Callable, Iterator
-from math import ceil
+from math import ceil, prod
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +38,8 @@ _ROUNDS = (_Round(128, 0.25, 6, 8), _Round(24, 0.06, 24, 32), _Round(4, 0.02, 25
 _TILES_PER_NICHE = (8, 200)  # at least, and at most
 _NEAR_BOUND = 0.35
 _AMPLE_HEADROOM = 0.05  # closer than this to the floor, many tiles tie and few need a look
+_FEW_CONFIGS = 4000  # are all timed
+_FEW_TILES, _SPARE_DOUBT = 64, 0.25  # a user's short list of tiles leaves time to doubt the roofline
 _FULL_ROW_BYTES = 512
 
 
@@ -49,12 +51,17 @@ def screen(
     `doubt` is the share by which the model may misjudge a tile: tiles that far behind are refined too.
     """
     kernels = [_KernelScreening(space, index, judge, jobs) for index, part in enumerate(space.parts) if part.legal]
+    if space.legal <= _FEW_CONFIGS:
+        timed = np.concatenate([each.everything() for each in kernels])
+        return timed[_fastest_first(timed)]
+    if prod(len(space.settings.codes.get(side, range(32))) for side in ("base_m", "base_n")) <= _FEW_TILES:
+        doubt = max(doubt, _SPARE_DOUBT)
     best_bound = min(each.tile_bounds.min() for each in kernels)
     breadth, floor_us = _breadth(space.problem), _floor_us(space.problem) * (1 - doubt)
     timed = np.concatenate([each.open(best_bound, seeds, breadth) for each in kernels])
     for leaders, slack, schedules, bodies in _ROUNDS:
         for vary, count in ((_KernelScreening.vary_schedule, schedules), (_KernelScreening.vary_body, bodies)):
-            chosen = _leaders(timed, leaders * breadth, slack + doubt, seeds, floor_us, default_us)
+            chosen = _leaders(timed, leaders * breadth * (1 + 8 * doubt), slack + doubt, seeds, floor_us, default_us)
             own = ((each, chosen[chosen["candidate"]["kernel"] == each.index]) for each in kernels)
             timed = np.concatenate([timed, *(vary(each, rows, count) for each, rows in own if len(rows))])
     return timed[_fastest_first(timed)]
@@ -138,6 +145,9 @@ class _KernelScreening:
         bounds = roofline(self.problem, self.part.columns(any_body, schedules)).rounded_us
         return np.broadcast_to(bounds, len(schedules))
 
+    def everything(self) -> np.ndarray:
+        return self._time(*self.part.split(np.arange(self.part.legal)))
+
     def open(self, best_bound: float, seeds: np.ndarray, breadth: float) -> np.ndarray:
         """The promising tiles, each with its most promising schedule and its likeliest body."""
         order = np.argsort(self.tile_bounds, kind="stable")
@@ -167,6 +177,7 @@ class _KernelScreening:
         oddness = np.zeros(len(bodies)) - 0.6 * np.log2(c.base_k) - 0.4 * np.log2(c.scale_k_l1 + 1)
         for chunk in (c.k_l1_a, c.k_l1_b):
             row_bytes = np.minimum((chunk & -chunk) * element_bytes, _FULL_ROW_BYTES)
+            row_bytes = np.where(chunk >= self.problem.k, _FULL_ROW_BYTES, row_bytes)  # whole rows waste nothing
             oddness += 0.2 * np.log2(chunk) - 0.7 * np.log2(row_bytes)
         return oddness - 0.6 * c.l0c_buffers - 0.1 * c.buffer_depth - c.l0_buffers - c.unit_flag
 
