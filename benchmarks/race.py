@@ -59,9 +59,12 @@ class Track:
         listed = job.space.at(np.arange(job.space.legal))
         self.grid = Grid(starts, listed[admitted(job.space, self.policy, listed)])
 
-    def heats(self, objective: Objective, goal_us: float) -> Iterator[tuple[str, Heat]]:
+    def heats(self, objective: Objective, goal_us: float, trials: int = 0) -> Iterator[tuple[str, Heat]]:
         for name, rival in RIVALS.items():
-            yield name, Heat(self.grid, objective, goal_us, CAP_SECONDS).run(rival, self.grid.defaults, self.seed)
+            yield (
+                name,
+                Heat(self.grid, objective, goal_us, CAP_SECONDS, trials).run(rival, self.grid.defaults, self.seed),
+            )
 
     def admissible(self, screened: np.ndarray) -> np.ndarray:
         return screened[admitted(self.job.space, self.policy, screened["candidate"])]
@@ -108,7 +111,9 @@ class Track:
             board = Search(self.problem, options).run().leaderboard.sort_values("trial")
             lap.costs[OURS] = trials_until_near(to_records(*board[~board["vendor_tiling"]].to_dict("records")))
             lap.costs[PLAIN] = trials_until_near(self.admissible(self.job.screened)["candidate"]["config"][:TOP])
-            for name, heat in self.heats(lambda c: (device.measure(c), device.true_times(c)[0]), WITHIN * best):
+            for name, heat in self.heats(
+                lambda c: (device.measure(c), device.true_times(c)[0]), WITHIN * best, DEVICE_TRIALS
+            ):
                 lap.costs[name] = Cost(len(heat.seen) - len(self.defaults), heat.reached)
         return lap
 

@@ -23,6 +23,7 @@ from hwmodel.compiled import ceil_div
 
 Point = tuple[int, ...]
 Objective = Callable[[np.ndarray], tuple[float, float]]  # one CONFIG record -> the time seen, and the true time
+_OVERTIME = 6  # times its cap, for a rival that is slow to propose
 _MANY = 10**9
 
 
@@ -72,6 +73,7 @@ class Heat:
     objective: Objective
     goal_us: float
     cap_seconds: float
+    least_trials: int = 0  # that it gets after the defaults, even past its time
     reached: bool = False
     seconds: float = 0.0
     seen: dict[Point, float] = field(default_factory=dict)
@@ -96,7 +98,8 @@ class Heat:
 
     def check(self) -> None:
         self.seconds = time.process_time() - self._started
-        if self.reached or self.seconds > self.cap_seconds:
+        had_its_trials = len(self.seen) >= len(self.grid.defaults) + self.least_trials
+        if self.reached or self.seconds > self.cap_seconds * (1 if had_its_trials else _OVERTIME):
             raise _OverError
 
 
