@@ -15,6 +15,7 @@ from ascend_kernels.problem import Problem
 from ascend_kernels.roofline import physical_limits, roofline
 from autotune.evaluators import predict_in_threads
 from autotune.space import CANDIDATE, Rows, Space
+from hwmodel.memory import LINE_BYTES
 
 SCREENED = np.dtype(
     [
@@ -40,7 +41,9 @@ _NEAR_BOUND = 0.35
 _AMPLE_HEADROOM = 0.05  # closer than this to the floor, many tiles tie and few need a look
 _FEW_CONFIGS = 4000  # are all timed
 _FEW_TILES, _SPARE_DOUBT = 64, 0.25  # a user's short list of tiles leaves time to doubt the roofline
-_FULL_ROW_BYTES = 512
+_USUAL_SIDES = range(32)  # as many values as an unset tile side has
+_SHORT_RUN_US = 15
+LARGE_OUTPUT = 2**25  # elements
 
 
 def screen(
@@ -54,7 +57,7 @@ def screen(
     if space.legal <= _FEW_CONFIGS:
         timed = np.concatenate([each.everything() for each in kernels])
         return timed[_fastest_first(timed)]
-    if prod(len(space.settings.codes.get(side, range(32))) for side in ("base_m", "base_n")) <= _FEW_TILES:
+    if prod(len(space.settings.codes.get(side, _USUAL_SIDES)) for side in ("base_m", "base_n")) <= _FEW_TILES:
         doubt = max(doubt, _SPARE_DOUBT)
     best_bound = min(each.tile_bounds.min() for each in kernels)
     breadth, floor_us = _breadth(space.problem), _floor_us(space.problem) * (1 - doubt)
@@ -75,9 +78,9 @@ def _floor_us(problem: Problem) -> float:
 
 def _breadth(problem: Problem) -> float:
     """Short runs are cheap to time and the roofline ranks them poorly; large products are the reverse."""
-    if _floor_us(problem) < 15:
+    if _floor_us(problem) < _SHORT_RUN_US:
         return 2.0
-    return 1.0 if problem.batch * problem.m * problem.n <= 2**25 else 0.4
+    return 1.0 if problem.batch * problem.m * problem.n <= LARGE_OUTPUT else 0.4
 
 
 def _fastest_first(timed: np.ndarray) -> np.ndarray:
@@ -176,8 +179,8 @@ class _KernelScreening:
         c, element_bytes = self.part.columns(bodies, any_schedule), self.problem.format.bits / 8
         oddness = np.zeros(len(bodies)) - 0.6 * np.log2(c.base_k) - 0.4 * np.log2(c.scale_k_l1 + 1)
         for chunk in (c.k_l1_a, c.k_l1_b):
-            row_bytes = np.minimum((chunk & -chunk) * element_bytes, _FULL_ROW_BYTES)
-            row_bytes = np.where(chunk >= self.problem.k, _FULL_ROW_BYTES, row_bytes)  # whole rows waste nothing
+            row_bytes = np.minimum((chunk & -chunk) * element_bytes, LINE_BYTES)
+            row_bytes = np.where(chunk >= self.problem.k, LINE_BYTES, row_bytes)  # whole rows waste nothing
             oddness += 0.2 * np.log2(chunk) - 0.7 * np.log2(row_bytes)
         return oddness - 0.6 * c.l0c_buffers - 0.1 * c.buffer_depth - c.l0_buffers - c.unit_flag
 
@@ -213,5 +216,5 @@ def _best_rows(
     """The `count` lowest-scoring rows of each group, and for each the place of its group in `groups`."""
     rows, owner = table.of_groups(groups)
     order = np.lexsort((score(rows), owner))
-    best = order[np.arange(len(rows)) - np.searchsorted(owner, owner) < count]
+    best = order[rank_within(owner[order]) < count]
     return rows[best], owner[best]

@@ -16,7 +16,7 @@ from ascend_kernels.roofline import physical_limits, roofline
 from ascend_kernels.shape import shape_of
 from ascend_kernels.tile_grid import cuts_k
 from autotune.ladders import LADDERS
-from autotune.screening import rank_within
+from autotune.screening import LARGE_OUTPUT, rank_within
 from autotune.space import BODY_AXES, SCHEDULE_AXES
 from autotune.sweep.defaults import Defaults
 from autotune.sweep.rows import ROW, Family, crossed, distinct, identities, moved
@@ -29,7 +29,6 @@ _HABITS = ("order", "shuffle_k", "preload")
 _TILES_TIMED = 24
 _ROUNDS = ((4, 10, 8), (1, 32, 32))  # leaders at each m, and the schedules and bufferings that each tries
 _LEADERS_PER_SEARCH = 6
-_LARGE_OUTPUT = 2**25
 _M_AT_ONCE = 64
 
 
@@ -115,7 +114,7 @@ class Pool:
     def _share(self, count: int, m: np.ndarray) -> np.ndarray:
         """Fewer for large products, which are slow to time and which the roofline ranks well."""
         problem = self._family.search.problem
-        return np.where(problem.batch * problem.n * m > _LARGE_OUTPUT, count // 3, count)
+        return np.where(problem.batch * problem.n * m > LARGE_OUTPUT, count // 3, count)
 
     def _rescheduled(self, rows: np.ndarray, count: int, neutral: Sequence[str] = ()) -> np.ndarray:
         """Each row with its `count` most promising schedules at its m. `time_us` holds the roofline's bound."""
@@ -125,7 +124,7 @@ class Pool:
             owner, problem = codes.pop("owner"), self._family.at(m)
             bounds = roofline(problem, Columns(problem, codes, kernel.derived)).rounded_us
             best = np.lexsort((bounds, owner))
-            best = best[np.arange(len(best)) - np.searchsorted(owner[best], owner[best]) < count]
+            best = best[rank_within(owner[best]) < count]
             bodies = rows["config"][own[owner[best]]]
             chosen = {name: bodies[name] for name in kernel.tunes if name not in SCHEDULE_AXES}
             found.append(self._family.completed(kernel, m[best], chosen | {n: c[best] for n, c in codes.items()}))
