@@ -10,9 +10,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import ascend_kernels
-import autotune
-import hwmodel
 from ascend_kernels.problem import Problem
 from ascend_kernels.rule import Rule
 from autotune.evaluators import make_evaluator
@@ -20,26 +17,22 @@ from autotune.measure.identity import digest, file_digest, identity_of
 from autotune.options import SEARCH_OPTIONS, SearchOptions
 from autotune.plugins import resolve
 from autotune.sweep.job import Job
+from hwmodel.digests import source_digest
 
 _WITHOUT_EFFECT = ("jobs", "storage", "devices")
 _PLAIN = (str, int, float, bool, type(None))
 
 
-def _files_digest(package: Any, *patterns: str) -> list[str]:
-    folder = Path(package.__path__[0])
-    return [file_digest(path) for pattern in patterns for path in sorted(folder.glob(pattern))]
-
-
 @cache
 def model_fingerprint() -> str:
     """Of the code and shipped constants that decide what is legal and how long it takes."""
-    return digest([_files_digest(hwmodel, "*.py", "chips/*.yaml"), _files_digest(ascend_kernels, "**/*.py")])
+    return digest([source_digest("hwmodel"), source_digest("hwmodel", "*.yaml"), source_digest("ascend_kernels")])
 
 
 @cache
 def code_fingerprint() -> str:
     """Of the model and of everything that searches it, the margins included."""
-    searching = _files_digest(autotune, "*.py", "sweep/*.py", "measure/*.py", "calibration/data/trust.json")
+    searching = [source_digest("autotune"), source_digest("autotune", "*.json")]
     return digest([model_fingerprint(), searching, version("optuna")])
 
 
