@@ -21,7 +21,7 @@ test: lint
 	$(BIN)/pytest -q -n 2
 
 calibrate: .venv/installed
-	$(BIN)/python tools/calibrate_shipped.py
+	$(BIN)/python -m tools.calibrate_shipped
 
 bench: .venv/installed
 	$(BIN)/pip install --quiet -e ".[bench]"

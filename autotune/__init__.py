@@ -7,17 +7,17 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that a table lookup loads none of numba, pandas or Optuna.
 _HOMES = {
-    "InputError": "hwmodel.errors",
-    "NoConfigError": "hwmodel.errors",
+    "InputError": "hwmodel.support.errors",
+    "NoConfigError": "hwmodel.support.errors",
     "Rule": "ascend_kernels.rule",
     "load_table": "autotune.table",
     "explain": "autotune.explanation.explainer",
-    "matmul": "autotune.arrays",
-    "quantize_int8": "autotune.quantizers",
-    "quantize_mx": "autotune.quantizers",
+    "matmul": "autotune.arrays.product",
+    "quantize_int8": "autotune.arrays.quantizers",
+    "quantize_mx": "autotune.arrays.quantizers",
     "score": "autotune.scoring",
-    "search": "autotune.tuner",
-    "sweep": "autotune.sweep",
+    "search": "autotune.tuning.search",
+    "sweep": "autotune.sweeps.run",
 }
 __all__ = sorted(_HOMES)
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from hwmodel.errors import InputError
-from hwmodel.values import flag, whole_number
+from hwmodel.support.errors import InputError
+from hwmodel.support.parsing import flag, whole_number
 
 MAX_TRIALS = 100_000
 MAX_JOBS = 1024

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ascend_kernels.predict import PIPE_COLUMNS, PREDICTION, predict
-from autotune.candidates import TILE, read_candidates
+from ascend_kernels.timing.predict import PIPE_COLUMNS, PREDICTION, predict
+from autotune.files.configs_csv import TILE, read_candidates
 
 
 def score(path: Path | str, *, target: str | None = None) -> pd.DataFrame:

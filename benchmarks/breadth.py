@@ -10,8 +10,8 @@ import numpy as np
 import yaml
 
 import autotune
-from autotune.calibration.measurements import SHIPPED
-from autotune.samplers import SAMPLERS
+from autotune.accuracy.measurements import SHIPPED
+from autotune.samplers.named import SAMPLERS
 from benchmarks.targets import SEED, write_candidates
 from benchmarks.timing import Row, Usage, command, seconds, seeded_shapes
 

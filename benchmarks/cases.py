@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from ascend_kernels.problem import Problem, make_problem
-from autotune.measure.pool import admitted
 from autotune.options import SearchOptions
-from autotune.screening import rank_within
-from autotune.space import Space
-from autotune.tuner import Search
+from autotune.samplers.pool import admitted
+from autotune.samplers.screening import rank_within
+from autotune.space.space import Space
+from autotune.tuning.search import Search
 from benchmarks.simulated_device import SimulatedDevice
 
 _RANDOM_CONFIGS = 4000

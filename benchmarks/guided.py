@@ -3,9 +3,9 @@
 import numpy as np
 
 from ascend_kernels.config import to_records
-from autotune.measure.pool import admitted
 from autotune.options import SearchOptions
-from autotune.tuner import Search
+from autotune.samplers.pool import admitted
+from autotune.tuning.search import Search
 from benchmarks.cases import draw_problems, true_best
 from benchmarks.simulated_device import SimulatedDevice
 

@@ -16,12 +16,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ascend_kernels.config import to_records
-from ascend_kernels.predict import predict
 from ascend_kernels.problem import Problem
-from autotune.measure.pool import admitted
+from ascend_kernels.timing.predict import predict
 from autotune.options import SearchOptions
-from autotune.space import CANDIDATE
-from autotune.tuner import Search
+from autotune.samplers.pool import admitted
+from autotune.space.space import CANDIDATE
+from autotune.tuning.search import Search
 from benchmarks.cases import best_known, draw_problems, true_best
 from benchmarks.rivals import KERNEL_TUNER, RIVALS, Grid, Heat, Objective
 from benchmarks.simulated_device import SimulatedDevice

@@ -18,8 +18,8 @@ from kernel_tuner.searchspace import Searchspace
 from kernel_tuner.util import TuningBudget
 
 from ascend_kernels.config import FIELDS
-from autotune.trials import quiet_optuna
-from hwmodel.compiled import ceil_div
+from autotune.tuning.trials import quiet_optuna
+from hwmodel.support.compiled import ceil_div
 
 Point = tuple[int, ...]
 Objective = Callable[[np.ndarray], tuple[float, float]]  # one CONFIG record -> the time seen, and the true time

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from ascend_kernels.config import Config, to_records
-from ascend_kernels.predict import predict
 from ascend_kernels.problem import Problem
+from ascend_kernels.timing.predict import predict
 
 CONSTANT_ERROR = 0.30
 EFFECT_STRENGTH = (0.05, 0.10)

@@ -10,7 +10,7 @@ import numpy as np
 
 import autotune
 from ascend_kernels.config import to_records
-from ascend_kernels.predict import predict
+from ascend_kernels.timing.predict import predict
 from autotune.table import Table
 from benchmarks.timing import Row, command
 

@@ -9,12 +9,12 @@ import pandas as pd
 
 import autotune
 from ascend_kernels.config import FIELDS, decode_column, to_records
-from ascend_kernels.predict import predict
 from ascend_kernels.problem import make_problem
 from ascend_kernels.targets import find_kernel
-from autotune.calibration.measurements import SHIPPED
+from ascend_kernels.timing.predict import predict
+from autotune.accuracy.measurements import SHIPPED
 from autotune.options import SearchOptions
-from autotune.tuner import Search
+from autotune.tuning.search import Search
 from benchmarks.timing import Row, command, python, seconds, seeded_shapes
 
 SEED = 2027

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from hwmodel.errors import unknown
-from hwmodel.values import squash
+from hwmodel.support.errors import unknown
+from hwmodel.support.parsing import squash
 
 BLOCK_BYTES = 32  # L1 and L0 hold data in strips of this width
 FRACTAL = 16  # rows of one cube operation

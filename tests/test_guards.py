@@ -10,11 +10,11 @@ import pytest
 import autotune
 from ascend_kernels.problem import make_problem
 from ascend_kernels.targets import GENERIC
-from autotune.calibration import calibrate as calibration
-from autotune.calibration.measurements import read_measurements
-from autotune.layers import read_model
-from hwmodel.chip import load_chip
-from hwmodel.errors import InputError
+from autotune.accuracy import calibrate as calibration
+from autotune.accuracy.measurements import read_measurements
+from autotune.models.layers import read_model
+from hwmodel.chips.chip import load_chip
+from hwmodel.support.errors import InputError
 from stand_ins import LAUNCHER, MSPROF, calls, write_bench, write_program
 
 SHAPE = {"m": 64, "k": 512, "n": 200}

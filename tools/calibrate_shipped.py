@@ -7,18 +7,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from accuracy_plot import accuracy_svg
-from margins import NEVER, margins
 
-from autotune import trust
-from autotune.calibration.accuracy import accuracy
-from autotune.calibration.calibrate import calibrate
-from autotune.calibration.copies import timed_copies
-from autotune.calibration.fit import cross_validated, documented_priors
-from autotune.calibration.measurements import SHIPPED, read_measurements
+from autotune.accuracy import uncertainty
+from autotune.accuracy.calibrate import calibrate
+from autotune.accuracy.fit import cross_validated, documented_priors
+from autotune.accuracy.measurements import SHIPPED, read_measurements
+from autotune.accuracy.validate import accuracy
 from autotune.cli.accuracy_table import LINES
-from hwmodel.chip import CHIP_FOLDER, load_chip
-from hwmodel.files import write_atomically
+from hwmodel.chips.chip import CHIP_FOLDER, load_chip
+from hwmodel.support.files import write_atomically
+from tools.accuracy_plot import accuracy_svg
+from tools.copy_benchmarks import timed_copies
+from tools.margins import NEVER, margins
 
 DOCS = Path(__file__).parent.parent / "docs"
 _CHIPS = ("950pr", "910b3")  # one of each family
@@ -54,7 +54,7 @@ def main() -> None:
             scores = accuracy(measurements, times)
             accuracy_rows.append([f"{family.upper()}, {method}", *(cell(scores) for cell in LINES.values())])
 
-    write_atomically(trust.FIGURES, json.dumps(figures, indent=2) + "\n")
+    write_atomically(uncertainty.FIGURES, json.dumps(figures, indent=2) + "\n")
     write_atomically(DOCS / "accuracy.svg", accuracy_svg(points))
     _write_table("accuracy", ["", *LINES], accuracy_rows)
     _write_trust_table(figures, moves)
@@ -83,7 +83,7 @@ def _write_trust_table(figures: dict[str, Any], moves: dict[str, dict[str, float
         return ("never" if margin == NEVER else f"{margin:.0%}") + ("" if moved is None else f" ({moved:.0%})")
 
     families = [family.upper() for family in figures]
-    rows = [[f"`{name}`", *(cell(family, name) for family in figures)] for name in trust.DEPARTURES]
+    rows = [[f"`{name}`", *(cell(family, name) for family in figures)] for name in uncertainty.DEPARTURES]
     _write_table("margins", ["Departure", *families], rows)
     ranges = ["{:.2f} to {:.2f}".format(*each["error_range"]) for each in figures.values()]
     _write_table("ranges", ["", *families], [["measured over predicted", *ranges]])

@@ -7,11 +7,11 @@ import numpy as np
 import autotune
 from ascend_kernels.columns import Columns
 from ascend_kernels.config import to_records
-from ascend_kernels.predict import predict
-from autotune.calibration.fit import documented_priors, fit
-from autotune.calibration.measurements import Measurements
-from autotune.trust import DEPARTURES
-from hwmodel.chip import Chip
+from ascend_kernels.timing.predict import predict
+from autotune.accuracy.fit import documented_priors, fit
+from autotune.accuracy.measurements import Measurements
+from autotune.accuracy.uncertainty import DEPARTURES
+from hwmodel.chips.chip import Chip
 
 NEVER = 1.0
 # Refits cannot show the error of an effect that no row tests, so these are the least margins.

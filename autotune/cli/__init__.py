@@ -13,7 +13,7 @@ import typer
 from autotune import __version__
 from autotune.cli.options import join_shape
 from autotune.cli.output import fail
-from hwmodel.errors import InputError, NoConfigError
+from hwmodel.support.errors import InputError, NoConfigError
 
 COMMANDS = (
     *("search", "score", "verify", "explain", "sweep", "layers", "lookup", "export"),

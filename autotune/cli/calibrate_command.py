@@ -6,7 +6,7 @@ from typer import Argument, Option
 from autotune.cli.accuracy_table import note_unused_rows, print_accuracy
 from autotune.cli.options import Json
 from autotune.cli.output import print_json
-from hwmodel.errors import InputError
+from hwmodel.support.errors import InputError
 
 
 def command(
@@ -27,10 +27,10 @@ def command(
     if out.suffix.lower() not in (".yaml", ".yml"):
         raise InputError(f"{out}: --out must end in .yaml, or --chip will not take it")
 
-    from autotune.calibration.calibrate import calibrate
-    from autotune.calibration.measurements import read_measurements
-    from hwmodel.chip import load_chip
-    from hwmodel.chip_file import write_chip_file
+    from autotune.accuracy.calibrate import calibrate
+    from autotune.accuracy.measurements import read_measurements
+    from hwmodel.chips.chip import load_chip
+    from hwmodel.chips.chip_file import write_chip_file
 
     base = load_chip(chip)
     file = read_measurements(measured, base)

@@ -9,7 +9,7 @@ def command(as_json: Json = False) -> None:
 
     Example: autotune chips
     """
-    from hwmodel.chip import CAPACITIES, shipped_chips, short_names
+    from hwmodel.chips.chip import CAPACITIES, shipped_chips, short_names
 
     short_name = {soc: name for name, soc in short_names().items()}
     chips = shipped_chips().values()

@@ -22,8 +22,8 @@ def command(
     """
     from autotune.export import export_table
     from autotune.table import load_table
-    from hwmodel.errors import InputError
-    from hwmodel.files import write_atomically
+    from hwmodel.support.errors import InputError
+    from hwmodel.support.files import write_atomically
 
     loaded = load_table(table)
     if out.resolve() in (table.resolve(), (table / "table.json").resolve()):

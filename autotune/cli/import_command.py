@@ -5,8 +5,8 @@ from typer import Argument, Option
 
 from autotune.cli.options import Json, parse_settings
 from autotune.cli.output import note, print_json
-from hwmodel.errors import InputError
-from hwmodel.values import parse_shape
+from hwmodel.support.errors import InputError
+from hwmodel.support.parsing import parse_shape
 
 
 def command(
@@ -31,7 +31,7 @@ def command(
 
     Example: autotune import PROF_000001 --chip 910b3 --out measured.csv
     """
-    from autotune.csv_files import write_csv
+    from autotune.files.csv import write_csv
     from autotune.profiles import import_profiles
 
     tiling = parse_settings(settings)

@@ -16,7 +16,7 @@ def command(
 
     Example: autotune layers configs/models/llama-3-8b.json --tp 4
     """
-    from autotune.layers import read_model
+    from autotune.models.layers import read_model
 
     model = read_model(config, tp)
     if as_json:

@@ -5,7 +5,7 @@ from typer import Argument, Option
 
 from autotune.cli.options import Json, takes_problem
 from autotune.cli.output import fail, print_json
-from hwmodel.errors import InputError
+from hwmodel.support.errors import InputError
 
 
 @takes_problem

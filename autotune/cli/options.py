@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from hwmodel.errors import InputError
-from hwmodel.values import parse_shape
+from hwmodel.support.errors import InputError
+from hwmodel.support.parsing import parse_shape
 
 Json = Annotated[bool, Option("--json", help="Print only JSON.")]
 Target = Annotated[

@@ -17,7 +17,7 @@ def command(
 
     Example: autotune score candidates.csv --out scored.csv
     """
-    from autotune.csv_files import write_csv
+    from autotune.files.csv import write_csv
     from autotune.scoring import score
 
     scored = score(candidates, target=target)

@@ -63,12 +63,12 @@ def command(
         allow_nz=allow_nz,
         baseline=parse_baseline(baseline),
     )
-    from autotune.tuner import Search
+    from autotune.tuning.search import Search
 
     if out is None:
         result = Search(problem, options).run()
     else:
-        from autotune.sweep import search_into
+        from autotune.sweeps.run import search_into
 
         result = search_into(out, problem, options, overwrite=overwrite)
     program = result.recommended.executable or result.recommended.kernel

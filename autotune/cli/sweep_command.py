@@ -21,7 +21,7 @@ def command(
 
     Example: autotune sweep configs/llama-3-8b.yaml --out out
     """
-    from autotune.sweep import sweep
+    from autotune.sweeps.run import sweep
 
     keys = {"measurements": measurements, "max_kernels": max_kernels}
     try:

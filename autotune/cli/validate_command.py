@@ -24,9 +24,9 @@ def command(
 
     Example: autotune validate measured.csv
     """
-    from autotune.calibration.accuracy import validate
-    from autotune.calibration.measurements import SHIPPED, read_measurements
-    from hwmodel.chip import load_chip
+    from autotune.accuracy.measurements import SHIPPED, read_measurements
+    from autotune.accuracy.validate import validate
+    from hwmodel.chips.chip import load_chip
 
     file = read_measurements(measured or SHIPPED, load_chip(chip) if chip else None)
     report = validate(file)

@@ -28,13 +28,13 @@ def command(
 
     Example: autotune verify --shape 300 1024 500 --set base_m=128
     """
-    from ascend_kernels.launch import require_memory
+    from ascend_kernels.numerics.launch import require_memory
+    from ascend_kernels.numerics.verify import verify
     from ascend_kernels.problem import make_problem
-    from ascend_kernels.vendor_files import NPU_OUTPUT, check_output, require_program, write_inputs
-    from ascend_kernels.verify import verify
-    from autotune.choice import choose
+    from ascend_kernels.targets.cann_samples.data_files import NPU_OUTPUT, check_output, require_program, write_inputs
     from autotune.options import SearchOptions
-    from autotune.tuner import Search
+    from autotune.tuning.search import Search
+    from autotune.tuning.selection import choose
 
     problem = make_problem(**problem_options)
     if data is not None:
@@ -72,7 +72,7 @@ def command(
 
 
 def _print_result(result: dict[str, Any]) -> None:
-    from autotune.display import describe_config
+    from autotune.tuning.text import describe_config
 
     print(f"{result['kernel']}: {describe_config(result['config'])}")
     for rule in result["broken_rules"]:

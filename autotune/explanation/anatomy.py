@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from ascend_kernels.census import sample_size, sampled_step
 from ascend_kernels.columns import Columns
 from ascend_kernels.config import Config, to_records
-from ascend_kernels.core_walk import WALKED_STEPS
-from ascend_kernels.memory_map import occupancy
-from ascend_kernels.predict import predict
+from ascend_kernels.emit.memory_map import occupancy
+from ascend_kernels.emit.program import Program
 from ascend_kernels.problem import Problem
-from ascend_kernels.program import Program
-from ascend_kernels.roofline import physical_limits
+from ascend_kernels.timing.core_walk import WALKED_STEPS
+from ascend_kernels.timing.predict import predict
+from ascend_kernels.timing.roofline import physical_limits
+from ascend_kernels.timing.workloads import sample_size, sampled_step
 from hwmodel.instructions import PIPE_NAMES
 
 PART_LABELS = {
@@ -52,11 +52,6 @@ def dissect(problem: Problem, config: Config) -> Anatomy:
         traffic_bytes={level: round(prediction[f"{level}_bytes"]) for level in ("hbm", "l2")},
         buffers=buffer_use(problem, config),
     )
-
-
-def highest_limit(problem: Problem) -> tuple[str, float]:
-    """Which physical limit is the higher, cube or hbm, and its microseconds."""
-    return max(((name, float(us)) for name, us in physical_limits(problem).items()), key=lambda each: each[1])
 
 
 def buffer_use(problem: Problem, config: Config) -> dict[str, dict[str, int]]:

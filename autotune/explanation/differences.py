@@ -13,9 +13,9 @@ import numpy as np
 
 from ascend_kernels.columns import Columns
 from ascend_kernels.config import FIELDS, Value, decode, encode, to_records
-from ascend_kernels.predict import predict
+from ascend_kernels.kernel import Proposal
 from ascend_kernels.problem import Problem
-from autotune.evaluators import Proposal
+from ascend_kernels.timing.predict import predict
 
 _KERNEL = "kernel"
 _LARGEST_GROUP = 4

@@ -5,14 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ascend_kernels.kernel import Proposal
 from ascend_kernels.targets import kernels_for
-from autotune.choice import Choice, choose
-from autotune.evaluators import Proposal
 from autotune.explanation.differences import differences
-from autotune.explanation.nearest import nearest_legal
 from autotune.explanation.result import GIVEN, NARROWED, RECOMMENDED, Explanation, Rejection, Subject
 from autotune.explanation.trace import write_trace
-from autotune.tuner import Search, split_options
+from autotune.space.nearest import nearest_legal
+from autotune.tuning.search import Search, split_options
+from autotune.tuning.selection import Choice, choose
 
 
 def explain(

@@ -3,12 +3,14 @@
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar
 
+from ascend_kernels.kernel import Proposal
 from ascend_kernels.problem import Problem
-from autotune import trust
-from autotune.display import as_html
-from autotune.evaluators import MODEL, Proposal
-from autotune.explanation.anatomy import Anatomy, dissect, highest_limit
+from ascend_kernels.timing.roofline import highest_limit
+from autotune.accuracy import uncertainty
+from autotune.explanation.anatomy import Anatomy, dissect
 from autotune.explanation.differences import Difference
+from autotune.table.sources import MODEL
+from autotune.tuning.text import as_html
 
 GIVEN, NARROWED, RECOMMENDED = "given", "narrowed", "recommended"
 
@@ -35,8 +37,8 @@ class Subject(Anatomy):
             target=kernel.target,
             config=config,
             hazards=kernel.met_hazards(problem, config),
-            range_us=[anatomy.time_us * factor for factor in trust.error_range(problem, config)],
-            uncalibrated=trust.uncalibrated(problem, config),
+            range_us=[anatomy.time_us * factor for factor in uncertainty.error_range(problem, config)],
+            uncalibrated=uncertainty.uncalibrated(problem, config),
         )
 
 

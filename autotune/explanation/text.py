@@ -1,7 +1,9 @@
 """An explanation as text, 80 columns wide."""
 
 from ascend_kernels.targets import GENERIC
-from autotune.display import (
+from autotune.explanation.anatomy import PART_LABELS
+from autotune.explanation.result import GIVEN, NARROWED, Explanation, Rejection, Subject
+from autotune.tuning.text import (
     PIPE_LABELS,
     describe_changes,
     describe_config,
@@ -12,8 +14,6 @@ from autotune.display import (
     warnings,
     wrapped,
 )
-from autotune.explanation.anatomy import PART_LABELS
-from autotune.explanation.result import GIVEN, NARROWED, Explanation, Rejection, Subject
 
 _BAR = 18
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ascend_kernels.config import Config, to_records
-from ascend_kernels.predict import predict, timeline
+from ascend_kernels.emit.program import Program
 from ascend_kernels.problem import Problem
-from ascend_kernels.program import Program
+from ascend_kernels.timing.predict import predict, timeline
 from hwmodel.instructions import COPY, FIRST, MMAD, OP_NAMES, OPERAND_NAMES, PIPE_OF_OP
 
 # Rounds shown at each end, and spans of K shown in each: from the most detail to the least.

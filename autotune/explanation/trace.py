@@ -7,10 +7,10 @@ from typing import Any
 
 from ascend_kernels.config import Config
 from ascend_kernels.problem import Problem
-from autotune.display import PIPE_LABELS, describe_config, describe_problem
 from autotune.explanation.timelines import Timeline, timelines
-from hwmodel.files import write_atomically
+from autotune.tuning.text import PIPE_LABELS, describe_config, describe_problem
 from hwmodel.instructions import PIPE_NAMES
+from hwmodel.support.files import write_atomically
 
 MAX_INSTRUCTIONS = 24_000  # of all cores together
 _PHASES = len(PIPE_NAMES)  # the track below the pipes

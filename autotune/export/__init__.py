@@ -1,7 +1,7 @@
 """Turns a table into source code for a target. What a format cannot express is refused, never approximated."""
 
 from autotune.table import Table, python_module
-from hwmodel.values import one_of
+from hwmodel.support.parsing import one_of
 
 FORMATS = ("python", "cann-samples", "catlass", "pypto", "ascendc", "mstuner")
 

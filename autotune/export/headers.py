@@ -6,7 +6,7 @@ from ascend_kernels.targets.cann_samples.dense import streamk_workspace_bytes
 from autotune.export.render import render
 from autotune.export.selection import Interval, intervals_of, one_for_each_shape, require_one
 from autotune.table import Table
-from hwmodel.errors import InputError
+from hwmodel.support.errors import InputError
 
 
 def cann_samples(table: Table) -> str:

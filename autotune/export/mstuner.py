@@ -6,12 +6,12 @@ from ascend_kernels.config import Config
 from ascend_kernels.problem import Problem
 from ascend_kernels.targets import find_kernel
 from ascend_kernels.targets.catlass.common import on_a2
-from ascend_kernels.targets.limits import needs
+from ascend_kernels.targets.shared import needs
 from autotune.export.catlass import layouts
 from autotune.export.render import render
 from autotune.export.selection import problem_of, require_one
 from autotune.table import Table
-from hwmodel.errors import InputError
+from hwmodel.support.errors import InputError
 
 _DTYPES = ("fp16", "bf16", "fp32", "int8")
 _BUILT_IN = {"buffer_depth": 2, "l0_buffers": 2, "l0c_buffers": 1, "unit_flag": True}  # in its kernel templates

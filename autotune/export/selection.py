@@ -10,11 +10,11 @@ from ascend_kernels.kernel import Kernel
 from ascend_kernels.problem import Problem, make_problem
 from ascend_kernels.targets import TARGETS, find_kernel
 from autotune.table import Group, Table
-from hwmodel.chip import load_chip
-from hwmodel.chip_file import altered_capacities
-from hwmodel.errors import InputError
+from hwmodel.chips.chip import load_chip
+from hwmodel.chips.chip_file import altered_capacities
 from hwmodel.formats import format_name
-from hwmodel.values import one_of
+from hwmodel.support.errors import InputError
+from hwmodel.support.parsing import one_of
 
 
 @dataclass(frozen=True)

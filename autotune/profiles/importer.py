@@ -17,10 +17,10 @@ from autotune.profiles import msprof, mstuner
 from autotune.profiles.measurement import Measurement, to_frame
 from autotune.profiles.operands import read_operands
 from autotune.profiles.table import Row, UnusableError, figure, read_rows
-from hwmodel.chip import Chip, load_chip
-from hwmodel.errors import InputError
+from hwmodel.chips.chip import Chip, load_chip
 from hwmodel.formats import format_name
-from hwmodel.values import one_of, squash
+from hwmodel.support.errors import InputError
+from hwmodel.support.parsing import one_of, squash
 
 _NOT_A_MATMUL = "not a matmul"
 _CORE_KINDS = ("", "cube", "mix", "vector")  # what `msprof op` calls an op type

@@ -6,8 +6,8 @@ from pathlib import Path
 from statistics import fmean, median
 
 from autotune.profiles.table import Row, figure, read_rows
-from hwmodel.chip import Chip, load_chip, short_names
-from hwmodel.errors import InputError
+from hwmodel.chips.chip import Chip, load_chip, short_names
+from hwmodel.support.errors import InputError
 
 _PIPES = ("mac_us", "scalar_us", "mte1_us", "mte2_us", "fixpipe_us")
 _CORE_TIME_SLACK = 1.5  # a core time beyond this many task durations comes from a broken counter

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from autotune.profiles.table import Row, UnusableError
-from hwmodel.chip import Chip
+from hwmodel.chips.chip import Chip
 
 _KERNEL_NAME = re.compile(
     r"catlass_gemm_(?P<type>\w+?)"

@@ -7,7 +7,7 @@ from math import prod
 from typing import Any
 
 from autotune.profiles.table import Row, UnusableError
-from hwmodel.values import squash
+from hwmodel.support.parsing import squash
 
 Shape = tuple[int, ...]
 _PLAIN_MATMUL = re.compile(r"(batch)?matmul(v\d)?")

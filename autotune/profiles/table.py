@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from autotune.csv_files import read_csv
-from hwmodel.values import squash
+from autotune.files.csv import read_csv
+from hwmodel.support.parsing import squash
 
 Row = dict[str, str]
 

@@ -9,12 +9,12 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat
 
 from ascend_kernels.config import FIELDS, Config
 from ascend_kernels.problem import PROBLEM_FIELDS, Problem, make_problem
-from autotune.candidates import SPELLINGS
-from autotune.csv_files import numbers, read_csv
+from autotune.files.configs_csv import SPELLINGS
+from autotune.files.csv import numbers, read_csv
 from autotune.table import Group, Table, load_table
-from hwmodel.errors import InputError
-from hwmodel.values import squash
-from hwmodel.yaml_files import validated
+from hwmodel.support.errors import InputError
+from hwmodel.support.parsing import squash
+from hwmodel.support.yaml_files import validated
 
 Row = dict[str, Any]
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ascend_kernels.roofline import physical_limits
-from autotune import trust
-from autotune.display import source_label
+from ascend_kernels.timing.roofline import physical_limits
+from autotune.accuracy import uncertainty
 from autotune.report.folder import Layer, Row, config_of
+from autotune.tuning.text import source_label
 
 GAINS, STAYS, LOSES, NO_DEFAULT = "gains", "stays", "loses", "no-default"
 NOTICEABLE = 0.005  # a smaller change of time counts as none
@@ -82,8 +82,8 @@ class Outcome:
             return None, []
         by_algorithm = {each["config"].get("algorithm"): each for each in predicted}
         samples = [(problem.with_sizes(m=each["m_min"]), config_of(each["config"])) for each in by_algorithm.values()]
-        lows, highs = zip(*(trust.error_range(*sample) for sample in samples), strict=True)
-        return [min(lows), max(highs)], sorted({gap for sample in samples for gap in trust.uncalibrated(*sample)})
+        lows, highs = zip(*(uncertainty.error_range(*sample) for sample in samples), strict=True)
+        return [min(lows), max(highs)], sorted({gap for sample in samples for gap in uncertainty.uncalibrated(*sample)})
 
     def share(self, verdict: str) -> float:
         """Of the values of m that the table covers."""

@@ -6,18 +6,18 @@ import numpy as np
 
 from ascend_kernels.columns import Columns
 from ascend_kernels.config import FIELDS, Config, encode
-from ascend_kernels.memory_map import row_granule
-from ascend_kernels.predict import predict
+from ascend_kernels.emit.memory_map import row_granule
+from ascend_kernels.emit.program import Program
+from ascend_kernels.kernel import Proposal
 from ascend_kernels.problem import Problem
-from ascend_kernels.program import Program
+from ascend_kernels.problem_record import shape_of
 from ascend_kernels.rule import LEGAL, first_broken
-from ascend_kernels.shape import shape_of
-from autotune.display import PIPE_LABELS
-from autotune.evaluators import Proposal
+from ascend_kernels.timing.predict import predict
 from autotune.explanation.timelines import timelines
-from autotune.ladders import LADDERS
-from hwmodel.compiled import ceil_div, round_up
+from autotune.space.ladders import LADDERS
+from autotune.tuning.text import PIPE_LABELS
 from hwmodel.instructions import PIPE_NAMES
+from hwmodel.support.compiled import ceil_div, round_up
 
 _SIDES = 32  # of the heat map, along each axis
 _USUAL_SIDES = (128, 512)  # the axis ends between these, unless a marked tile lies beyond

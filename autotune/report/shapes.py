@@ -6,17 +6,18 @@ from itertools import accumulate
 from typing import Any
 
 from ascend_kernels.config import FIELDS
-from ascend_kernels.predict import PIPE_COLUMNS
+from ascend_kernels.kernel import Proposal
 from ascend_kernels.problem import Problem
 from ascend_kernels.targets import find_kernel
-from autotune.display import describe_changes, describe_config, describe_limit, source_label, warnings
-from autotune.evaluators import MODEL, Proposal
+from ascend_kernels.timing.predict import PIPE_COLUMNS
 from autotune.explanation.differences import differences
 from autotune.explanation.result import Subject
 from autotune.report.folder import Folder, Layer, Row, clipped, config_of
 from autotune.report.layers import thinned
 from autotune.report.pictures import heat_map, tile_map, timeline_picture
-from hwmodel.errors import InputError
+from autotune.table.sources import MODEL
+from autotune.tuning.text import describe_changes, describe_config, describe_limit, source_label, warnings
+from hwmodel.support.errors import InputError
 
 # For all shapes together, and at most for one.
 _INSTRUCTIONS = (120_000, 6000)

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from autotune.table.lookup import Table
-from hwmodel.errors import InputError
-from hwmodel.files import read_json
+from hwmodel.support.errors import InputError
+from hwmodel.support.files import read_json
 
 FORMAT_VERSION = 1
 

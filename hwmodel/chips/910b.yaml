@@ -6,7 +6,7 @@
 #   cube-doc    cannmirror/asc-devkit:docs/zh/api/附录/Cube指令理论性能汇总.md
 #   mskpp       Ascend/mskpp:csrc/prof_data/resource910b.cpp
 #   profiled    worked out from the pipe times of the shipped measurements
-#   fit         written by `make calibrate`, from autotune/calibration/data/priors.yaml and the shipped measurements
+#   fit         written by `make calibrate`, from autotune/accuracy/data/priors.yaml and the shipped measurements
 #   assumed     our judgement; nothing published fixes it
 family: 910b
 short_names: {910b1: Ascend910B1, 910b2: Ascend910B2, 910b3: Ascend910B3, 910b4: Ascend910B4, "910_93": Ascend910_9391}

@@ -5,7 +5,7 @@
 #   pypto       hicann/pypto:docs/zh/api/operation/pypto-{matmul,scaled_mm}.md
 #   cube-doc    cannmirror/asc-devkit:docs/zh/api/附录/Cube指令理论性能汇总.md
 #   profiled    worked out from the pipe times of the shipped measurements
-#   fit         written by `make calibrate`, from autotune/calibration/data/priors.yaml and the shipped measurements
+#   fit         written by `make calibrate`, from autotune/accuracy/data/priors.yaml and the shipped measurements
 #   assumed     our judgement; nothing published fixes it
 family: "950"
 short_names: {950pr: Ascend950PR_9589, 950dt: Ascend950DT_9581}

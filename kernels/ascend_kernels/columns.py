@@ -7,7 +7,7 @@ import numpy as np
 
 from ascend_kernels.config import CONFIG, FIELDS, decode_column
 from ascend_kernels.problem import Problem
-from hwmodel.compiled import Ints
+from hwmodel.support.compiled import Ints
 
 Derivation = Callable[[Problem, "Columns"], Ints]
 

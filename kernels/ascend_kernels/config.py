@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from hwmodel.compiled import Ints, compiled
-from hwmodel.errors import InputError, unknown
 from hwmodel.instructions import MAX_DEPTH, MAX_L0_BUFFERS
-from hwmodel.values import flag, one_of, squash, whole_number
+from hwmodel.support.compiled import Ints, compiled
+from hwmodel.support.errors import InputError, unknown
+from hwmodel.support.parsing import flag, one_of, squash, whole_number
 
 Value = int | bool | str
 Config = dict[str, Any]

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ascend_kernels.columns import Columns, Derivation, UnboundError
 from ascend_kernels.config import FIELDS, Config, Value, decode, encode, to_records
-from ascend_kernels.hardware_rules import HARDWARE_RULES
 from ascend_kernels.problem import Problem
 from ascend_kernels.rule import LEGAL, Rule, equal, explain, first_broken
-from hwmodel.compiled import Ints
-from hwmodel.errors import InputError
+from ascend_kernels.rules.hardware import HARDWARE_RULES
+from hwmodel.support.compiled import Ints
+from hwmodel.support.errors import InputError
 
 KERNEL_SETTING = "kernel setting"  # the name of the rules that hold a kernel to what it fixes
 LADDER = None  # in `Kernel.tunes`: the search space works out this field's values from the problem
@@ -109,3 +109,14 @@ class Kernel:
 
     def met_hazards(self, problem: Problem, config: Config) -> list[str]:
         return explain(self.hazards, problem, to_records(config))
+
+
+class Proposal(NamedTuple):
+    """One whole config, in the user's words, with the kernel that runs it."""
+
+    kernel: Kernel
+    config: Config
+
+    @property
+    def key(self) -> tuple[Any, ...]:
+        return (self.kernel.target, self.kernel.name, *sorted(self.config.items()))

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from hwmodel.chip import Chip, load_chip
-from hwmodel.errors import InputError, unknown
+from hwmodel.chips.chip import Chip, load_chip
 from hwmodel.formats import FORMATS, Format, format_name
-from hwmodel.values import flag, one_of, whole_number
+from hwmodel.support.errors import InputError, unknown
+from hwmodel.support.parsing import flag, one_of, whole_number
 
 SIZES = ("m", "k", "n", "batch")
 MAX_SIZE = 2**32 - 1  # the vendor's tiling fields

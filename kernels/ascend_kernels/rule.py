@@ -12,7 +12,7 @@ import numpy as np
 
 from ascend_kernels.columns import Columns, Readable
 from ascend_kernels.problem import SIZES, Problem
-from hwmodel.compiled import Ints
+from hwmodel.support.compiled import Ints
 
 __all__ = ["LEGAL", "Rule", "at_least", "at_most", "equal", "explain", "first_broken", "multiple_of", "rule"]
 

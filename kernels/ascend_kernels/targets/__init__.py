@@ -5,8 +5,8 @@ from ascend_kernels.problem import Problem
 from ascend_kernels.targets import ascendc, cann_samples, catlass, pypto
 from ascend_kernels.targets.cann_samples.structs import packed_tiling
 from ascend_kernels.targets.generic import GENERIC
-from hwmodel.errors import InputError, unknown
-from hwmodel.values import one_of, squash
+from hwmodel.support.errors import InputError, unknown
+from hwmodel.support.parsing import one_of, squash
 
 __all__ = ["GENERIC", "TARGETS", "default_target", "find_kernel", "kernels_for", "packed_tiling"]
 

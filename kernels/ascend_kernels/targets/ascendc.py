@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from ascend_kernels.config import BLOCKS, FIELDS, Config, order_kind, order_numbers
+from ascend_kernels.emit.memory_map import k_granule, l1_end
 from ascend_kernels.kernel import LADDER, Kernel
-from ascend_kernels.memory_map import k_granule, l1_end
 from ascend_kernels.problem import Problem
+from ascend_kernels.problem_record import shape_of
 from ascend_kernels.rule import Rule, multiple_of, rule
-from ascend_kernels.shape import shape_of
-from ascend_kernels.targets.limits import (
+from ascend_kernels.targets.shared import (
     BIASES,
     SCALES,
     Accepts,
@@ -23,8 +23,8 @@ from ascend_kernels.targets.limits import (
     vector_refusal,
     whole_steps,
 )
-from hwmodel.compiled import Ints, Record, ceil_div, round_up
 from hwmodel.formats import FORMATS, FRACTAL
+from hwmodel.support.compiled import Ints, Record, ceil_div, round_up
 
 MAX_INT = 2**31 - 1
 MAX_SCALE_FACTOR = 127

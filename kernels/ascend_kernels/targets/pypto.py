@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from ascend_kernels.config import Config
+from ascend_kernels.emit.memory_map import SUM_BYTES, l0_operand_bytes, slot_bytes
 from ascend_kernels.kernel import LADDER, Kernel
-from ascend_kernels.memory_map import SUM_BYTES, l0_operand_bytes, slot_bytes
 from ascend_kernels.problem import Problem
+from ascend_kernels.problem_record import shape_of
 from ascend_kernels.rule import rule
-from ascend_kernels.shape import shape_of
-from ascend_kernels.targets.limits import BIASES, SCALES, Accepts, unpadded_nz, whole_blocks, whole_steps
-from hwmodel.compiled import Ints, Record, ceil_div
+from ascend_kernels.targets.shared import BIASES, SCALES, Accepts, unpadded_nz, whole_blocks, whole_steps
 from hwmodel.formats import FORMATS
+from hwmodel.support.compiled import Ints, Record, ceil_div
 
 MAX_INNER_AXIS = 65535
 MAX_OUTER_AXIS = 2**31 - 1

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from ascend_kernels.config import Config
+from ascend_kernels.emit.tile_grid import last_round_tiles
 from ascend_kernels.kernel import LADDER, Kernel
 from ascend_kernels.problem import Problem
 from ascend_kernels.rule import rule
 from ascend_kernels.targets.cann_samples import dense_tiler
 from ascend_kernels.targets.cann_samples.small_mmad import small_mmad
 from ascend_kernels.targets.cann_samples.structs import DENSE_STRUCT, MERGE_FIELDS
-from ascend_kernels.targets.limits import Accepts, only
-from ascend_kernels.tile_grid import last_round_tiles
-from hwmodel.compiled import Ints, Record, ceil_div
+from ascend_kernels.targets.shared import Accepts, only
+from hwmodel.support.compiled import Ints, Record, ceil_div
 
 PARTIAL_TILE_BYTES = 262144
 SYSTEM_WORKSPACE_BYTES = 20 * 2**20

@@ -20,9 +20,9 @@ from ascend_kernels.targets.cann_samples.tiler_steps import (
     tiles,
     values_in,
 )
-from ascend_kernels.targets.limits import block, tile_granules
-from hwmodel.compiled import ceil_div, round_up
+from ascend_kernels.targets.shared import block, tile_granules
 from hwmodel.formats import FRACTAL
+from hwmodel.support.compiled import ceil_div, round_up
 
 L0C_SUMS = TILE * TILE
 SIDES = range(320, 127, -FRACTAL)  # that rebalancing tries

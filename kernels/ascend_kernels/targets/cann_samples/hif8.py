@@ -3,6 +3,7 @@
 from typing import Any
 
 from ascend_kernels.config import Config
+from ascend_kernels.emit.tile_grid import last_round_tiles
 from ascend_kernels.kernel import LADDER, Kernel
 from ascend_kernels.problem import Problem
 from ascend_kernels.rule import rule
@@ -10,9 +11,8 @@ from ascend_kernels.targets.cann_samples import mx_tiler
 from ascend_kernels.targets.cann_samples.small_mmad import small_mmad
 from ascend_kernels.targets.cann_samples.structs import HIF8_STRUCT, MERGE_FIELDS
 from ascend_kernels.targets.cann_samples.tiler_steps import tiles
-from ascend_kernels.targets.limits import SCALES, Accepts, nested_chunks, only, whole_blocks
-from ascend_kernels.tile_grid import last_round_tiles
-from hwmodel.compiled import Ints, Record, ceil_div
+from ascend_kernels.targets.shared import SCALES, Accepts, nested_chunks, only, whole_blocks
+from hwmodel.support.compiled import Ints, Record, ceil_div
 
 NO_SCALE, PER_CHANNEL, PER_TENSOR = range(3)
 

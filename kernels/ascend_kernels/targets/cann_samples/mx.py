@@ -12,9 +12,9 @@ from ascend_kernels.rule import multiple_of, rule
 from ascend_kernels.targets.cann_samples import mx_tiler
 from ascend_kernels.targets.cann_samples.small_mmad import small_mmad
 from ascend_kernels.targets.cann_samples.structs import MERGE_FIELDS, MX_STRUCT
-from ascend_kernels.targets.limits import Accepts, only, whole_steps
-from hwmodel.compiled import Ints, Record, ceil_div
+from ascend_kernels.targets.shared import Accepts, only, whole_steps
 from hwmodel.formats import MX_GROUP, MX_PAIR
+from hwmodel.support.compiled import Ints, Record, ceil_div
 
 MAX_STEP_K = 255
 

@@ -1,7 +1,7 @@
 """The tilings that the MX programs choose for themselves."""
 
 from ascend_kernels.config import Config
-from ascend_kernels.memory_map import scale_bytes
+from ascend_kernels.emit.memory_map import scale_bytes
 from ascend_kernels.problem import Problem
 from ascend_kernels.targets.cann_samples.tiler_steps import (
     BANK_BYTES,
@@ -17,9 +17,9 @@ from ascend_kernels.targets.cann_samples.tiler_steps import (
     tiles,
     values_in,
 )
-from ascend_kernels.targets.limits import tile_granules
-from hwmodel.compiled import ceil_div, round_up
+from ascend_kernels.targets.shared import tile_granules
 from hwmodel.formats import FRACTAL, MX_GROUP, MX_PAIR
+from hwmodel.support.compiled import ceil_div, round_up
 
 
 def swat(p: Problem) -> Config | None:

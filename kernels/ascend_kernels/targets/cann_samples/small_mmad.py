@@ -5,12 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ascend_kernels.config import COLUMN, NZ, STREAM_K
-from ascend_kernels.memory_map import cuts_k_tail
-from ascend_kernels.problem import Problem
-from ascend_kernels.rule import at_least, rule
-from ascend_kernels.shape import shape_of
-from ascend_kernels.targets.cann_samples.tiler_steps import WINDOW_ROWS
-from ascend_kernels.tile_grid import (
+from ascend_kernels.emit.memory_map import cuts_k_tail
+from ascend_kernels.emit.tile_grid import (
     last_round_tiles,
     last_tile_size,
     merged_tiles,
@@ -18,8 +14,12 @@ from ascend_kernels.tile_grid import (
     slice_length,
     tile_count,
 )
-from hwmodel.compiled import Ints, Record, ceil_div, round_up
+from ascend_kernels.problem import Problem
+from ascend_kernels.problem_record import shape_of
+from ascend_kernels.rule import at_least, rule
+from ascend_kernels.targets.cann_samples.tiler_steps import WINDOW_ROWS
 from hwmodel.formats import FRACTAL
+from hwmodel.support.compiled import Ints, Record, ceil_div, round_up
 
 SAFE_FRACTALS = 10
 

@@ -8,7 +8,7 @@ from typing import Any
 from ascend_kernels.config import Config
 from ascend_kernels.kernel import Kernel
 from ascend_kernels.problem import Problem
-from hwmodel.errors import InputError
+from hwmodel.support.errors import InputError
 
 MERGE_FIELDS = {
     "mBaseTailSplitCnt": "merge_m",

@@ -3,8 +3,8 @@
 from math import isqrt
 
 from ascend_kernels.problem import Problem
-from hwmodel.compiled import ceil_div, round_up
 from hwmodel.formats import FRACTAL
+from hwmodel.support.compiled import ceil_div, round_up
 
 TILE = 256  # the side of the largest square that L0C holds
 L0_HALF_BYTES = 32768

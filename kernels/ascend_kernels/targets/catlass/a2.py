@@ -17,8 +17,8 @@ from ascend_kernels.targets.catlass.common import (
     template,
 )
 from ascend_kernels.targets.catlass.schedulers import a2_split_factor
-from ascend_kernels.targets.limits import Accepts, block
-from hwmodel.compiled import Ints, Record, round_up
+from ascend_kernels.targets.shared import Accepts, block
+from hwmodel.support.compiled import Ints, Record, round_up
 
 _FLOATS = dict.fromkeys(("fp16", "bf16", "fp32"))
 _TYPES = _FLOATS | {"int8": None}

@@ -6,11 +6,11 @@ from typing import Any
 from ascend_kernels.config import FIELDS, SWIZZLE_M, SWIZZLE_N, Config, Value, order_kind, order_numbers
 from ascend_kernels.kernel import LADDER, Kernel
 from ascend_kernels.problem import Problem
+from ascend_kernels.problem_record import shape_of
 from ascend_kernels.rule import Rule, rule
-from ascend_kernels.shape import shape_of
-from ascend_kernels.targets.limits import whole_blocks
-from hwmodel.compiled import Ints, Record, ceil_div
+from ascend_kernels.targets.shared import whole_blocks
 from hwmodel.formats import FRACTAL, MX_GROUP
+from hwmodel.support.compiled import Ints, Record, ceil_div
 
 SWIZZLES = tuple(f"swizzle_{axis}:{band}" for band in (3, 4, 8) for axis in "mn")
 HALF_L1 = 262144

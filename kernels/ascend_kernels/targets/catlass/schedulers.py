@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from ascend_kernels.emit.tile_grid import last_round_tiles, tile_count
 from ascend_kernels.problem import Problem
-from ascend_kernels.tile_grid import last_round_tiles, tile_count
-from hwmodel.compiled import Ints, Record, ceil_div
+from hwmodel.support.compiled import Ints, Record, ceil_div
 
 
 def a2_split_factor(p: Problem, c: Record) -> Ints:

@@ -22,9 +22,9 @@ from ascend_kernels.targets.catlass.common import (
     swizzle,
     template,
 )
-from ascend_kernels.targets.limits import BIASES, SCALES, Accepts, vector_refusal
-from hwmodel.compiled import Ints, Record
+from ascend_kernels.targets.shared import BIASES, SCALES, Accepts, vector_refusal
 from hwmodel.formats import FRACTAL
+from hwmodel.support.compiled import Ints, Record
 
 EVENTS = 8  # between two pipes; each stage takes one
 

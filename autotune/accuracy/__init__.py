@@ -1,0 +1,1 @@
+"""How far predictions can be trusted: measurements, validation, calibration and uncertainty."""

@@ -1,0 +1,1 @@
+"""Multiplies users' own arrays on the modelled chip."""

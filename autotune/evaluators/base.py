@@ -1,0 +1,79 @@
+"""An evaluator gives each config a time, or a reason why it has none."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import median
+from typing import Any, Protocol, Self, runtime_checkable
+
+from ascend_kernels.kernel import Kernel, Proposal
+from ascend_kernels.problem import Problem
+from autotune.files.fingerprint import identity_of
+from autotune.table.sources import MEASURED
+
+
+@dataclass(frozen=True)
+class Outcome:
+    time_us: float | None = None
+    reason: str = ""  # why there is no time
+    pipes_us: Mapping[str, float] = field(default_factory=dict)
+    notes: Mapping[str, Any] = field(default_factory=dict)  # further leaderboard columns
+
+
+Tried = Sequence[tuple[Proposal, Outcome]]
+
+
+@runtime_checkable
+class Evaluator(Protocol):
+    """All that a search asks of an evaluator. A subclass needs only `evaluate`; trials run inside a `with` block."""
+
+    source: str = MEASURED
+    batch: int = 1  # trials that it takes at once
+    timeout: float = 0  # seconds; a stored failure is tried again under a longer one
+    takes_extras: bool = True  # whether it understands parameters that the model does not know
+
+    def evaluate(self, problem: Problem, proposals: Sequence[Proposal]) -> Iterator[tuple[int, Outcome]]:
+        """Yields each proposal's index and outcome, as soon as it is known."""
+        ...
+
+    @property
+    def identity(self) -> Any:
+        """All that its times depend on, beside the problem and the config, in a form that JSON takes."""
+        return [identity_of(type(self).evaluate), identity_of(tuple(vars(self).items()))]
+
+    def runnable(self, problem: Problem, kernels: Sequence[Kernel]) -> tuple[Kernel, ...]:
+        """Picks the kernels that it can run at all."""
+        return tuple(kernels)
+
+    def tunable(self, kernels: Sequence[Kernel], defaults: Tried) -> tuple[Kernel, ...]:
+        """Picks the kernels whose tiling it can change, judging by how their defaults ran."""
+        return tuple(kernels)
+
+    def remarks(self, problem: Problem, trials: Tried) -> list[str]:
+        """Says what the user must know to read these trials."""
+        return []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        return None
+
+
+class TrialError(Exception):
+    """A run gave no time. The message is recorded as the trial's reason."""
+
+
+def timed(time_us: float) -> Outcome:
+    if not (math.isfinite(time_us) and time_us > 0):
+        raise TrialError(f"the evaluator returned {time_us}")
+    return Outcome(time_us)
+
+
+def median_outcome(run: Callable[[], Outcome], repeats: int) -> Outcome:
+    """Gives the median time, with the middle run's other figures. One failed run fails the trial."""
+    try:
+        runs = sorted((run() for _ in range(repeats)), key=lambda each: each.time_us or 0.0)
+    except TrialError as error:
+        return Outcome(reason=str(error))
+    return replace(runs[repeats // 2], time_us=median(each.time_us or 0.0 for each in runs))

@@ -1,0 +1,147 @@
+"""`--evaluator command`: any program that prints microseconds on its last line."""
+
+import re
+import shlex
+import shutil
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from string import Formatter
+from threading import Lock
+from typing import Any
+
+from filelock import FileLock
+
+from ascend_kernels.config import FIELD_SPELLINGS, FIELDS
+from ascend_kernels.kernel import Proposal
+from ascend_kernels.problem import PROBLEM_FIELDS, Problem
+from autotune.evaluators.base import Outcome, TrialError, timed
+from autotune.evaluators.devices import DeviceEvaluator
+from autotune.evaluators.process import last_line
+from autotune.files.fingerprint import digest, file_digest, is_program
+from autotune.files.storage import journal_path
+from autotune.options import SearchOptions
+from hwmodel.support.errors import InputError, unknown
+from hwmodel.support.parsing import squash
+
+_RUN_VALUES = ("device", "build")
+_OUR_NAMES = (*PROBLEM_FIELDS, "kernel", *FIELDS, *_RUN_VALUES)
+
+
+class Template:
+    """A command line, split into words before any value goes in, so that a value never becomes two arguments."""
+
+    def __init__(self, option: str, given: str | Sequence[Any], names: Sequence[str]):
+        try:
+            self.words = shlex.split(given) if isinstance(given, str) else [str(word) for word in given]
+            fields = [field[1:] for word in self.words for field in Formatter().parse(word) if field[1] is not None]
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{option}: {error}") from None
+        if not self.words:
+            raise InputError(f"{option} is empty")
+        for name, spec, conversion in fields:
+            if name not in names:
+                raise unknown(f"{option} placeholder", name, names)
+            if spec or conversion:
+                raise InputError(f"{option}: write the placeholder as {{{name}}}, with no format")
+        self.option, self.names = option, {name for name, _, _ in fields}
+
+    def filled(self, values: Mapping[str, Any]) -> list[str]:
+        texts = {name: str(value).lower() if isinstance(value, bool) else value for name, value in values.items()}
+        return [word.format_map(texts) for word in self.words]
+
+    def require_program(self) -> None:
+        if "{" not in self.words[0] and not shutil.which(self.words[0]):
+            raise InputError(f"{self.option}: {self.words[0]} is not found, or is not executable")
+
+    def sources(self, made: Sequence[str] = ()) -> list[str]:
+        """Digests of the programs and source files that it names, except those that are `made` by a build."""
+        return [file_digest(Path(word)) for word in self.words if word not in made and is_program(Path(word))]
+
+
+class CommandEvaluator(DeviceEvaluator):
+    def __init__(self, options: SearchOptions):
+        super().__init__(options)
+        extras = [str(name) for name in options.space or {} if squash(name) not in FIELD_SPELLINGS]
+        names = (*_OUR_NAMES, *extras)
+        self._command = Template("command", options.command or "", names)
+        self._build = Template("build_command", options.build_command, names) if options.build_command else None
+        self._passed = self._command.names | (self._build.names if self._build else set())
+        for name in extras:
+            if name in _OUR_NAMES:
+                raise InputError(f"{name!r} cannot name an extra parameter")
+            if name not in self._passed:
+                error = unknown("parameter", name, ("kernel", *FIELDS))
+                raise InputError(f"{error}, or put {{{name}}} in the command to make it a parameter of your own")
+        self._caches = self._build is not None and "build" in self._build.names
+        if "build" in self._command.names and not self._caches:
+            raise InputError("the command uses {build}, so it needs a build_command that writes to {build}")
+        if self._build and "device" in self._build.names:
+            raise InputError("build_command cannot use {device}, since one build serves all devices")
+        (self._build or self._command).require_program()
+        if self._caches:
+            self._command.require_program()
+
+        made = self._command.words[:1] if self._build and not self._caches else []
+        made += [word.removeprefix("./") for word in made] + [f"./{word}" for word in made]
+        self._build_sources = self._build.sources(made) if self._build else []
+        self._sources = self._command.sources(made)
+        self._journal = journal_path(options.storage)
+        self._failed_builds: dict[Path, TrialError] = {}
+        self._in_place = Lock()
+        self._last_build: list[str] | None = None
+
+    @property
+    def identity(self) -> Any:
+        build = self._build and [self._build.words, self._build_sources]
+        return {"command": [self._command.words, self._sources], "build_command": build, "repeats": self.repeats}
+
+    def run_once(self, problem: Problem, proposal: Proposal, device: int | None) -> Outcome:
+        values = problem.to_dict() | proposal.config | {"kernel": proposal.kernel.name, "device": device or 0}
+        if self._build is None:
+            return self._time(values, device)
+        if self._caches:
+            return self._time(values | {"build": self._cached_build(self._build, values)}, device)
+        with self._in_place:  # any build may overwrite the one before, so only the last can be used again
+            if (words := self._build.filled(values)) != self._last_build:
+                self._last_build = None
+                self.run("the build", words, None)
+                self._last_build = words
+            return self._time(values, device)
+
+    def _time(self, values: Mapping[str, Any], device: int | None) -> Outcome:
+        line = last_line(self.run("the command", self._command.filled(values), device).out)
+        try:
+            return timed(float(re.sub(r"\s*[uµ]s$", "", line)))
+        except ValueError:
+            raise TrialError(f"the command's last line is not a number of microseconds: {line!r}") from None
+
+    def _cached_build(self, build: Template, values: Mapping[str, Any]) -> Path:
+        cache = Path(f"{self._journal}.builds") if self._journal else self.scratch
+        key = digest([build.filled({**values, "build": ""}), self._build_sources, str(Path.cwd())])
+        folder, complete = cache / key, cache / f"{key}.done"
+        cache.mkdir(exist_ok=True)
+        with FileLock(cache / f"{key}.lock"):
+            if folder in self._failed_builds:
+                raise self._failed_builds[folder]
+            if not (complete.exists() and folder.is_dir()):
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                try:
+                    self.run("the build", build.filled({**values, "build": folder}), None)
+                except TrialError as error:
+                    self._failed_builds[folder] = error
+                    raise
+                complete.touch()
+        return folder
+
+    def remarks(self, problem: Problem, trials: Sequence[tuple[Proposal, Outcome]]) -> list[str]:
+        values = defaultdict(set)  # of the fields that the command does not get, for each kernel that it can tell apart
+        for (kernel, config), _ in trials:
+            for name in ("kernel", *kernel.tunes):
+                if name not in self._passed:
+                    values[name, "kernel" in self._passed and kernel].add(config.get(name, kernel.name))
+        unseen = dict.fromkeys(name for (name, _), seen in values.items() if len(seen) > 1)
+        if not unseen:
+            return []
+        return [f"The command does not receive {', '.join(unseen)}, so the times say nothing about their values."]

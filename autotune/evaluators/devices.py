@@ -1,0 +1,84 @@
+"""Shares trials out among devices, one on each at a time."""
+
+import os
+import sys
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import partial
+from pathlib import Path
+from queue import SimpleQueue
+from tempfile import TemporaryDirectory
+from threading import Event
+from typing import Any, Self
+
+from ascend_kernels.kernel import Proposal
+from ascend_kernels.problem import Problem
+from autotune.evaluators.base import Evaluator, Outcome, median_outcome
+from autotune.evaluators.process import Printed, run_program
+from autotune.options import SearchOptions
+
+REPEATS = 3
+TIMEOUT_SECONDS = 300.0
+
+
+class DeviceEvaluator(Evaluator):
+    """An evaluator that runs programs. Its scratch folder lasts for a `with` block."""
+
+    def __init__(self, options: SearchOptions):
+        self.repeats, self.timeout = options.repeats or REPEATS, options.timeout or TIMEOUT_SECONDS
+        self._devices: Sequence[int | None] = options.devices or (None,)
+        self.batch = len(self._devices)
+        self._stop = Event()
+
+    def __enter__(self) -> Self:
+        self._scratch = TemporaryDirectory(prefix="autotune-")
+        self.scratch = Path(self._scratch.name)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._scratch.cleanup()
+
+    @property
+    @abstractmethod
+    def identity(self) -> Any:
+        """All that its times depend on, beside the problem and the config."""
+
+    @abstractmethod
+    def run_once(self, problem: Problem, proposal: Proposal, device: int | None) -> Outcome:
+        """Raises TrialError where there is no time."""
+
+    def evaluate(self, problem: Problem, proposals: Sequence[Proposal]) -> Iterator[tuple[int, Outcome]]:
+        idle: SimpleQueue[int | None] = SimpleQueue()
+        for device in self._devices:
+            idle.put(device)
+
+        def measure(proposal: Proposal) -> Outcome:
+            device = idle.get()
+            try:
+                return median_outcome(partial(self.run_once, problem, proposal, device), self.repeats)
+            finally:
+                idle.put(device)
+
+        self._stop.clear()
+        with ThreadPoolExecutor(self.batch) as pool:
+            try:
+                places = {pool.submit(measure, proposal): place for place, proposal in enumerate(proposals)}
+                for done in as_completed(places):
+                    yield places[done], done.result()
+                    _show(proposals[places[done]], done.result())
+            finally:
+                self._stop.set()  # after Ctrl-C, this ends the programs that still run
+
+    def run(
+        self, name: str, words: Sequence[str], device: int | None, cwd: Path | None = None, **variables: str
+    ) -> Printed:
+        visible: Mapping[str, str] = {} if device is None else {"ASCEND_RT_VISIBLE_DEVICES": str(device)}
+        env = {**os.environ, **visible, **variables}
+        return run_program(name, words, timeout=self.timeout, stop=self._stop, env=env, cwd=cwd)
+
+
+def _show(proposal: Proposal, outcome: Outcome) -> None:
+    tile = "{base_m}x{base_n}x{base_k}".format_map(proposal.config)
+    result = f"measured {outcome.time_us:.2f} us" if outcome.time_us else f"failed: {outcome.reason}"
+    print(f"autotune: {proposal.kernel.name} {tile} {result}", file=sys.stderr, flush=True)

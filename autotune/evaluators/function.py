@@ -1,0 +1,35 @@
+"""A function of the user's as an evaluator."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from ascend_kernels.config import Config
+from ascend_kernels.kernel import Proposal
+from ascend_kernels.problem import Problem
+from autotune.evaluators.base import Evaluator, Outcome, TrialError, median_outcome, timed
+from autotune.files.fingerprint import identity_of
+
+
+@dataclass
+class FunctionEvaluator(Evaluator):
+    """The user's `function(problem, config)` gives microseconds. The config has the kernel's name under "kernel"."""
+
+    function: Callable[[Problem, Config], Any]
+    repeats: int = 1
+
+    @property
+    def identity(self) -> Any:
+        return {"function": identity_of(self.function), "repeats": self.repeats}
+
+    def evaluate(self, problem: Problem, proposals: Sequence[Proposal]) -> Iterator[tuple[int, Outcome]]:
+        for index, proposal in enumerate(proposals):
+            yield index, median_outcome(partial(self._call, problem, proposal), self.repeats)
+
+    def _call(self, problem: Problem, proposal: Proposal) -> Outcome:
+        try:
+            time_us = float(self.function(problem, {"kernel": proposal.kernel.name} | proposal.config))
+        except Exception as error:
+            raise TrialError(f"{type(error).__name__}: {error}") from error
+        return timed(time_us)

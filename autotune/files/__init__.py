@@ -1,0 +1,1 @@
+"""Users' files: CSV, their own modules, journals, and digests of all these."""

@@ -1,0 +1,195 @@
+"""The one CSV format of candidates, leaderboards and measurements: problem columns, config columns, then results."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ascend_kernels.columns import Columns, Derivation
+from ascend_kernels.config import FIELD_SPELLINGS, FIELDS
+from ascend_kernels.kernel import KERNEL_SETTING, Kernel
+from ascend_kernels.problem import MAX_ELEMENTS, MAX_SIZE, PROBLEM_FIELDS, SIZES, Problem, checked_sizes, make_problem
+from ascend_kernels.rule import LEGAL, first_broken
+from ascend_kernels.targets import GENERIC, TARGETS, find_kernel, kernels_for
+from autotune.files.csv import numbers, read_csv
+from hwmodel.chips.chip import Chip
+from hwmodel.support.errors import InputError
+from hwmodel.support.parsing import one_of, squash, whole_number
+
+TILE = ("base_m", "base_n", "base_k")
+SHORTEST_US, _LONGEST_US = 0.001, 1e12
+_OTHER_COLUMNS = (
+    *("target", "step_k", "clock_mhz", "id", "group", "use", "source", "calls", "name", "time_us"),
+    *("kernel_us", "mac_us", "mte1_us", "mte2_us", "fixpipe_us"),
+)
+SPELLINGS = FIELD_SPELLINGS | {squash(name): name for name in (*PROBLEM_FIELDS, *_OTHER_COLUMNS)}
+_OPTIONS = tuple(name for name in PROBLEM_FIELDS if name not in SIZES)
+
+
+@dataclass(frozen=True)
+class Group:
+    """Rows of one kernel whose problems differ in size only."""
+
+    rows: np.ndarray  # positions in the frame
+    problem: Problem  # its sizes are columns
+    kernel: Kernel
+    configs: np.ndarray
+    reasons: np.ndarray  # "" where the row is legal
+
+    def select(self, chosen: np.ndarray) -> "Group":
+        problem = self.problem.with_sizes(**{name: getattr(self.problem, name)[chosen] for name in SIZES})
+        return Group(self.rows[chosen], problem, self.kernel, self.configs[chosen], self.reasons[chosen])
+
+    def legal(self) -> "Group":
+        return self.select(self.reasons == "")
+
+
+@dataclass(frozen=True)
+class Candidates:
+    frame: pd.DataFrame  # text cells, by line number
+    groups: list[Group]
+
+
+def read_candidates(
+    path: Path | str, target: str | None = None, required: Sequence[str] = (), chip: Chip | None = None
+) -> Candidates:
+    """Judges each row by its kernel's rules; one that names none by the first kernel of `target` that runs it."""
+    target = target and one_of("target", target, TARGETS)
+    frame = read_csv(path, spellings=SPELLINGS, required=("m", "k", "n", *required))
+    sizes = _sizes(frame, path)
+    cells = {name: _codes(frame, name, field.encode, path) for name, field in FIELDS.items() if name in frame}
+    if "step_k" in frame and "k_l1_a" not in frame and "base_k" in frame:  # the vendor's way to give the chunk
+        steps, given = _codes(frame, "step_k", lambda cell: min(whole_number("stepK", cell), MAX_SIZE), path)
+        cells["k_l1_a"] = steps * cells["base_k"][0].clip(0, 2**24), given
+    clocks = numbers(frame, "clock_mhz", path).to_numpy()
+    keys = [name for name in (*_OPTIONS, "kernel", "target", "clock_mhz") if name in frame]
+    groups = []
+    for rows in frame.groupby(keys, sort=False).indices.values() if keys else [np.arange(len(frame))][: len(frame)]:
+        first = {name: frame[name].iat[rows[0]] or None for name in keys}
+        with _blaming(path, frame.index[rows[0]]):
+            problem = _problem(first, clocks[rows[0]], Path(path).parent, chip)
+            problem = problem.with_sizes(**{name: column[rows] for name, column in sizes.items()})
+            kernels, refusal = _kernels(problem, first.get("kernel"), target or first.get("target"))
+        own_cells = {name: (codes[rows], given[rows]) for name, (codes, given) in cells.items()}
+        groups += _first_that_runs([_judge(rows, problem, kernel, own_cells, refusal) for kernel in kernels])
+    return Candidates(frame, groups)
+
+
+def cells_of(frame: pd.DataFrame, name: str) -> pd.Series:
+    """A column, or empty cells where the file lacks it."""
+    return frame[name] if name in frame else pd.Series("", frame.index, dtype=object)
+
+
+def kernel_times(frame: pd.DataFrame, path: Path | str) -> pd.Series:
+    """The measured microseconds of each row, or NaN."""
+    times = numbers(frame, "kernel_us", path)
+    if len(wrong := times[(times < SHORTEST_US) | (times > _LONGEST_US)]):
+        limits = f"between {SHORTEST_US:g} and {_LONGEST_US:g}"
+        raise InputError(f"{path}, line {wrong.index[0]}: kernel_us must be {limits}, not {wrong.iloc[0]:g}")
+    return times.mask(is_predicted(frame))
+
+
+def is_predicted(frame: pd.DataFrame) -> pd.Series:
+    """`source` speaks of time_us, so a kernel_us that differs from it is a measurement added to a prediction."""
+    predicted, measured = (pd.to_numeric(cells_of(frame, name), errors="coerce") for name in ("time_us", "kernel_us"))
+    is_added = (predicted - measured).abs() > 0
+    return (cells_of(frame, "source").str.lower() == "model") & ~is_added
+
+
+@contextmanager
+def _blaming(path: Path | str, line: int) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}, line {line}: {error}") from None
+
+
+def _codes(
+    frame: pd.DataFrame, name: str, encode: Callable[[str], int], path: Path | str
+) -> tuple[np.ndarray, np.ndarray]:
+    """A column's codes, and where it has any."""
+    places, distinct = pd.factorize(frame[name].to_numpy())
+    codes: list[int] = []
+    try:
+        for cell in distinct:
+            codes.append(encode(cell) if cell else 0)
+    except InputError:
+        with _blaming(path, frame.index[np.argmax(places == len(codes))]):
+            raise
+    return np.array(codes, np.int64)[places], (distinct != "")[places]
+
+
+def _sizes(frame: pd.DataFrame, path: Path | str) -> dict[str, np.ndarray]:
+    sizes = {"batch": np.ones(len(frame), np.int64)}
+    for name in frame.columns.intersection(SIZES):
+        codes, given = _codes(frame, name, lambda cell, name=name: whole_number(name, cell), path)  # type: ignore[misc]
+        sizes[name] = np.where(given, codes, name == "batch")
+    m, k, n, batch = (sizes[name].astype(float) for name in SIZES)
+    wrong = batch * np.maximum(m * np.maximum(k, n), k * n) > MAX_ELEMENTS
+    for column in sizes.values():
+        wrong |= (column < 1) | (column > MAX_SIZE)
+    for row in np.flatnonzero(wrong):
+        with _blaming(path, frame.index[row]):
+            checked_sizes({"batch": 1} | {name: cell for name in SIZES if (cell := frame.iloc[row].get(name))})
+    return sizes
+
+
+def _problem(cells: dict[str, Any], clock_mhz: float, folder: Path, usual_chip: Chip | None) -> Problem:
+    options = {name: cells.get(name) for name in _OPTIONS}
+    if options["chip"] and (folder / options["chip"]).is_file():
+        options["chip"] = folder / options["chip"]
+    problem = make_problem(m=1, k=1, n=1, **options | {"chip": options["chip"] or usual_chip})
+    if np.isnan(clock_mhz):
+        return problem
+    if not 100 <= clock_mhz <= 10_000:
+        raise InputError(f"clock_mhz must be between 100 and 10000, not {clock_mhz:g}")
+    return replace(problem, chip=problem.chip.with_constants({"clock_mhz": clock_mhz}))
+
+
+def _kernels(problem: Problem, name: str | None, target: str | None) -> tuple[Sequence[Kernel], str]:
+    """The kernels to try, and why the row cannot run at all, if that is so."""
+    target = target and one_of("target", target, TARGETS)
+    first = problem.with_sizes(**{size: int(getattr(problem, size).max()) for size in SIZES})
+    try:
+        if name:
+            return [find_kernel(first, name, target)], ""
+        return [GENERIC] if target in (None, "any") else kernels_for(first, target), ""
+    except InputError as error:
+        if name and all(squash(kernel.name) != squash(name) for kernel in TARGETS["any"]):
+            raise
+        return [GENERIC], str(error)
+
+
+def _judge(
+    rows: np.ndarray, problem: Problem, kernel: Kernel, cells: dict[str, tuple[np.ndarray, np.ndarray]], refusal: str
+) -> Group:
+    def cell_or_derived(name: str) -> Derivation:
+        codes, given = cells.get(name, (0, np.False_))
+        fallback = kernel.derived.get(name, lambda p, c: 0)
+        return lambda p, c: codes if given.all() else np.where(given, codes, fallback(p, c))
+
+    with np.errstate(all="ignore"):
+        configs = Columns(problem, {}, {name: cell_or_derived(name) for name in FIELDS}).records(len(rows))
+    group = Group(rows, problem, kernel, configs, np.full(len(rows), refusal, object))
+    if refusal:
+        return group
+    broken = first_broken(kernel.rules, problem, configs)
+    for index in np.unique(broken[broken != LEGAL]):
+        chosen = broken == index
+        group.reasons[chosen] = kernel.rules[index].describe(problem, Columns.of(problem, configs), chosen)
+    for name in TILE:
+        group.reasons[~cells[name][1] if name in cells else slice(None)] = f"no tiling: the row has no {name}"
+    return group
+
+
+def _first_that_runs(tries: list[Group]) -> list[Group]:
+    """Gives each row to the first kernel for which it is legal, or else to the first that has its settings."""
+    if len(tries) == 1:
+        return tries
+    standing = [[0 if not why else 2 if why.startswith(KERNEL_SETTING) else 1 for why in t.reasons] for t in tries]
+    chosen = np.argmin(standing, axis=0)
+    return [tries[index].select(chosen == index) for index in np.unique(chosen)]

@@ -1,0 +1,1 @@
+"""Which config of the space to try next."""

@@ -1,0 +1,1 @@
+"""The legal configs of a problem, under the user's settings."""

@@ -1,0 +1,38 @@
+"""What a sweep is asked to do, once its file has been read."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ascend_kernels.problem import Problem
+from autotune.models.layers import Layer
+from autotune.options import SearchOptions
+from autotune.sweeps.spans import Span
+
+
+@dataclass(frozen=True)
+class Shape:
+    name: str
+    problem: Problem  # at its highest m
+    spans: tuple[Span, ...]
+    options: SearchOptions  # with its target named
+    calls: int | None = None  # in one forward pass, or in a profile
+    layer: Layer | None = None  # of the model
+    variant: tuple[Any, ...] = ()  # the values taken from lists of dtypes or chips; each has its own forward pass
+
+
+@dataclass(frozen=True)
+class Job:
+    shapes: tuple[Shape, ...]
+    folder: Path  # where users' modules are looked for
+    tokens: tuple[Span, ...] = ()  # of the model
+    max_kernels: int | None = None
+    measurements: Path | None = None
+    notes: tuple[str, ...] = ()
+
+
+def routing(layer: Layer, tokens: int) -> tuple[int, int]:
+    """The experts that are active and the rows of each, if the router spreads the tokens evenly."""
+    rows = tokens * layer.experts_per_token
+    active = min(layer.experts, rows)
+    return active, -(-rows // active)

@@ -1,0 +1,145 @@
+"""max_kernels: chooses the few builds that serve a model best, and works out what that costs.
+
+A *build* is what has to be compiled: a kernel with those of its fields that cannot change at run time.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations
+from math import comb
+from typing import Any
+
+import numpy as np
+
+from ascend_kernels.config import Config, encode
+from ascend_kernels.kernel import LADDER, Kernel
+from autotune.space.space import SCHEDULE_AXES
+from autotune.sweeps.ranges.defaults import Defaults
+from autotune.sweeps.ranges.fill import Done, Piece, curve_of
+from autotune.sweeps.ranges.rows import Family
+from autotune.sweeps.tasks import Task
+from autotune.tuning.search import Search
+
+_TILED_AT_RUN_TIME = ("cann-samples",)
+_MOST_BUILDS = 256  # that are compared
+_POINTS_PER_PIECE = 48
+_MOST_COMBINATIONS = 5000
+_UNCOVERED = 1000.0  # in place of the slowdown where a build cannot run
+
+
+def _build(kernel: Kernel, config: Config) -> tuple[tuple[str, Any], ...]:
+    tunes = {} if kernel.target in _TILED_AT_RUN_TIME else kernel.tunes
+    fields = [name for name, values in tunes.items() if not (name in SCHEDULE_AXES and values is LADDER)]
+    return ("kernel", kernel.name), *((name, config[name]) for name in fields)
+
+
+def _builds(task: Task, rows: Sequence[dict[str, Any]]) -> Iterator[tuple[tuple[str, Any], ...]]:
+    family = Family(Search(task.problem, task.options))
+    return (_build(family.kernel(row["kernel"]), row["config"]) for row in rows)
+
+
+def _by_machine(done: Done) -> list[Done]:
+    """Each dtype and chip needs builds of its own."""
+    parts: dict[tuple[str, str], list[tuple[Task, Piece]]] = {}
+    for task, piece in done:
+        parts.setdefault((task.problem.dtype, task.problem.chip.spec), []).append((task, piece))
+    return list(parts.values())
+
+
+def builds_used(done: Done) -> int:
+    """By the dtype and chip that needs most."""
+    parts = _by_machine(done)
+    return max((len({b for t, p in part for b in _builds(t, p["entries"])}) for part in parts), default=0)
+
+
+def limited_tasks(done: Done, limit: int) -> list[Task]:
+    """The tasks to run again with fewer builds."""
+    tasks = []
+    for part in _by_machine(done):
+        if builds_used(part) > limit:
+            builds = _best_builds(part, limit)
+            allowed = {tuple(build.items()) for build in builds}
+            tasks += [replace(t, builds=builds) for t, p in part if not allowed.issuperset(_builds(t, p["entries"]))]
+    return tasks
+
+
+def _best_builds(done: Done, limit: int) -> tuple[Config, ...]:
+    votes: Counter[tuple[tuple[str, Any], ...]] = Counter()
+    for task, piece in done:
+        votes.update(2 * list(_builds(task, piece["entries"])))
+        votes.update(set(_builds(task, [each for search in piece["searches"] for each in search["candidates"]])))
+        search = Search(task.problem, task.options)
+        votes.update(dict.fromkeys((_build(*each) for each in search.contenders), len(piece["entries"])))
+    builds = [dict(build) for build, _ in votes.most_common(_MOST_BUILDS)]
+    parts = [_slowdowns(task, piece, builds) for task, piece in done]
+    slowdowns = np.concatenate(parts, axis=1)
+    weights = np.concatenate(
+        [np.full(len(own.T), w / len(own.T)) for own, w in zip(parts, _weights(done), strict=True)]
+    )
+    return tuple(builds[index] for index in sorted(_cheapest(slowdowns * weights, limit)))
+
+
+def _weights(done: Done) -> list[float]:
+    """A shape counts by its calls and its mean time, which its pieces share equally."""
+    pieces: dict[Any, list[float]] = {}
+    keys = [(task.group, task.low if task.low == task.high else 0) for task, _ in done]
+    for key, (_, piece) in zip(keys, done, strict=True):
+        pieces.setdefault(key, []).append(float(curve_of(piece)[1].mean()))
+    calls = [sum(shape.calls or 1 for shape in task.shapes) for task, _ in done]
+    return [count * float(np.mean(pieces[key])) / len(pieces[key]) for key, count in zip(keys, calls, strict=True)]
+
+
+def _slowdowns(task: Task, piece: Piece, builds: Sequence[Config]) -> np.ndarray:
+    """For each build, its time over the free table's at some m of the piece."""
+    family = Family(Search(task.problem, task.options))
+    defaults, (all_m, all_us, _) = Defaults(family, task.low, task.high), curve_of(piece)
+    places = np.unique(np.linspace(0, len(all_m) - 1, _POINTS_PER_PIECE).astype(int))
+    ms, free_us = all_m[places].astype(int), all_us[places]
+    slowdowns = np.full((len(builds), len(ms)), _UNCOVERED)
+    for own, build in zip(slowdowns, builds, strict=True):
+        if not any(kernel.name == build["kernel"] for kernel in family.settings.kernels):
+            continue
+        if len(build) == 1:  # it is tiled anew for each m, as in the searches
+            searches = piece["searches"]
+            ratios = [s["kernel_us"].get(build["kernel"], np.inf) / s["best_us"] for s in searches]
+            own[:] = np.interp(ms, [s["m"] for s in searches], np.minimum(ratios, _UNCOVERED))
+        else:
+            rows = family.completed(family.kernel(build["kernel"]), ms, encode(build))
+            runs = family.usable(rows)
+            runs[runs] = defaults.admitted(rows[runs])
+            own[runs] = family.timed(rows[runs])["time_us"] / free_us[runs]
+    return np.maximum(slowdowns, 1)  # a gain that the margins held back makes up for no loss
+
+
+def _cheapest(costs: np.ndarray, count: int) -> Sequence[int]:
+    """The rows whose column-wise minimum has the least sum: of all choices if they are few, else greedy with swaps."""
+
+    def total(chosen: Sequence[int]) -> float:
+        return costs[list(chosen)].min(axis=0).sum()
+
+    def best_addition(chosen: list[int]) -> list[int]:
+        return [*chosen, int(np.minimum(costs, costs[chosen].min(axis=0, initial=np.inf)).sum(axis=1).argmin())]
+
+    count = min(count, len(costs))
+    if comb(len(costs), count) <= _MOST_COMBINATIONS:
+        return min(combinations(range(len(costs)), count), key=total)
+    chosen: list[int] = []
+    for turn in range(4 * count):  # once it is full, the oldest gives way to the best that can take its place
+        chosen = best_addition(chosen if turn < count else chosen[1:])
+    return list(set(chosen))
+
+
+def cost_of_limit(free: Done, limited: Done, limit: int) -> dict[str, Any]:
+    """The predicted time that the limit adds, at the ends of the free table's cells. A gain counts as nothing."""
+    before = {(task.group, task.low): curve_of(piece)[:2] for task, piece in free}
+    costs, worst = [], {"worst_cost": 0.0, "worst_at": ""}
+    for task, piece in limited:
+        m, free_us = before[task.group, task.low]
+        own = np.maximum(np.interp(m, *curve_of(piece)[:2]) / free_us - 1, 0)
+        costs.append(own.mean())
+        if own.max() > worst["worst_cost"]:
+            at = replace(task, problem=task.problem.with_sizes(m=int(m[own.argmax()])), low=int(m[own.argmax()]))
+            worst = {"worst_cost": round(float(own.max()), 5), "worst_at": str(at)}
+    mean = float(np.average(costs, weights=_weights(limited))) if limited else 0.0
+    return {"limit": limit, "used": builds_used(limited), "mean_cost": round(mean, 5), **worst}

@@ -1,0 +1,142 @@
+"""A sweep, from top to bottom: cut into tasks, reuse or work out each, put the pieces together, write the folder."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ascend_kernels.problem import Problem
+from autotune.files.csv import csv_text
+from autotune.files.plugins import importing_from
+from autotune.options import SearchOptions
+from autotune.sweeps import workers
+from autotune.sweeps.fingerprints import job_fingerprint
+from autotune.sweeps.job import Job, Shape
+from autotune.sweeps.max_kernels import cost_of_limit, limited_tasks
+from autotune.sweeps.measurements import with_measurements
+from autotune.sweeps.progress import progress_of
+from autotune.sweeps.ranges.fill import Done, Outcomes, Piece, PieceMaker
+from autotune.sweeps.result import SweepResult
+from autotune.sweeps.spans import describe
+from autotune.sweeps.spec import read_job
+from autotune.sweeps.store import Folder, claimed
+from autotune.sweeps.summary import forward_passes, summary
+from autotune.sweeps.table import in_one_layout, table_data
+from autotune.sweeps.tasks import Task, make_tasks
+from autotune.table import Table, python_module
+from autotune.table.file import table_text
+from autotune.tuning.result import SearchResult
+from autotune.tuning.search import Search
+from hwmodel.support.errors import InputError
+from hwmodel.support.files import write_together
+
+_LISTED_GAPS = 5
+
+
+def sweep(
+    source: Path | str | Mapping[str, Any] | None = None,
+    *,
+    out: Path | str = "out",
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    overwrite: bool = False,
+    progress: bool = False,
+    **keys: Any,
+) -> SweepResult:
+    """Tunes every shape of a sweep and writes the folder `out`. A shape that fails is in the result's `failures`.
+
+    `source` is a YAML file, the same as a mapping, or a CSV file of shapes; `keys` replace its top-level keys.
+    """
+    job = read_job({} if source is None else source, keys)
+    asked = job.shapes[0].options.jobs
+    jobs = SearchOptions(jobs=jobs).jobs if jobs is not None else asked if asked != 1 else None
+    with importing_from(job.folder):
+        try:
+            tasks = make_tasks(job)
+        except InputError as error:
+            raise InputError(f"{source}: {error}" if isinstance(source, str | Path) else str(error)) from None
+        if job.measurements:
+            tasks, note = with_measurements(tasks, job.measurements)
+            job = replace(job, notes=(*job.notes, note))
+        with workers.connected(scheduler) as client, claimed(Path(out), job_fingerprint(job), overwrite) as folder:
+            run = _Run(folder, jobs, client, progress)
+            outcomes, cost = in_one_layout(run.outcomes(tasks)), None
+            if job.max_kernels:
+                outcomes, cost = run.with_few_kernels(outcomes, job.max_kernels)
+            return run.finish(job, outcomes, cost)
+
+
+def search_into(out: Path | str, problem: Problem, options: SearchOptions, *, overwrite: bool) -> SearchResult:
+    """One search, which writes what a sweep of its one shape writes."""
+    options = replace(options, target=Search(problem, options).target)
+    job = Job((Shape("", problem, ((problem.m, problem.m),), options),), Path.cwd())
+    with claimed(Path(out), job_fingerprint(job), overwrite) as folder:
+        run = _Run(folder)
+        task = run.journalled(replace(make_tasks(job)[0], options=options))
+        maker = PieceMaker(task)
+        run.finish(job, [(task, folder.save(folder.key(task), task, maker.make()))], None)
+    return maker.searches.results[problem.m]
+
+
+class _Run:
+    def __init__(self, folder: Folder, jobs: int | None = 1, client: Any = None, progress: bool = False):
+        self._folder, self._jobs, self._client, self._progress = folder, jobs, client, progress
+        self._computed = self._reused = 0
+
+    def journalled(self, task: Task) -> Task:
+        """Measurements are kept trial by trial, so that even a shape in flight resumes."""
+        if not task.measures or task.options.storage is not None:
+            return task
+        return replace(task, options=replace(task.options, storage=self._folder.path / "trials.journal"))
+
+    def outcomes(self, tasks: Sequence[Task]) -> Outcomes:
+        keyed = {self._folder.key(task): self.journalled(task) for task in tasks}
+        pieces: dict[str, Piece | str] = {key: saved for key in keyed if (saved := self._folder.load(key))}
+        left = {key: task for key, task in keyed.items() if key not in pieces}
+        self._computed, self._reused = self._computed + len(left), self._reused + len(pieces)
+        with progress_of(left.values(), len(pieces), self._progress) as on_end:
+            for key, piece in workers.outcomes(left, self._jobs, self._client):
+                pieces[key] = piece if isinstance(piece, str) else self._folder.save(key, left[key], piece)
+                on_end(left[key])
+        return [(task, pieces[key]) for key, task in keyed.items()]
+
+    def with_few_kernels(self, free: Outcomes, limit: int) -> tuple[Outcomes, dict[str, Any]]:
+        again = {(task.group, task.low): piece for task, piece in self.outcomes(limited_tasks(_done(free), limit))}
+        limited: list[tuple[Task, Piece | str]] = []
+        for task, piece in free:
+            new = again.get((task.group, task.low), piece)
+            if not isinstance(new, str) and not isinstance(piece, str):
+                new = new | {"searches": piece["searches"]}
+            limited.append((task, new))
+        return limited, cost_of_limit(_done(free), _done(limited), limit)
+
+    def finish(self, job: Job, outcomes: Outcomes, max_kernels: dict[str, Any] | None) -> SweepResult:
+        from autotune.report import write_report
+
+        path, done = self._folder.path, _done(outcomes)
+        failures = [
+            {"name": task.name, "problem": str(task), "error": piece if isinstance(piece, str) else _about_gaps(piece)}
+            for task, piece in outcomes
+            if isinstance(piece, str) or piece["gaps"]
+        ]
+        table = Table(table_data(job, done, failures, max_kernels))
+        shapes, passes = summary(job, outcomes), forward_passes(job, outcomes)
+        texts = {"best_configs.py": python_module(table), "summary.csv": csv_text(shapes)}
+        if len(passes):
+            texts["forward_pass.csv"] = csv_text(passes)
+        texts["table.json"] = table_text(table.data)
+        write_together({path / name: text for name, text in texts.items()})
+        self._folder.tidy({"forward_pass.csv", "report.html"} - texts.keys())  # these would describe the old table
+        write_report(path)
+        notes = list(dict.fromkeys([*job.notes, *(note for _, piece in done for note in piece["notes"])]))
+        return SweepResult(path, table, shapes, passes, notes, self._computed, self._reused)
+
+
+def _done(outcomes: Outcomes) -> Done:
+    return [(task, piece) for task, piece in outcomes if not isinstance(piece, str)]
+
+
+def _about_gaps(piece: Piece) -> str:
+    gaps = [describe(*gap) for gap in piece["gaps"]]
+    more = f" and {len(gaps) - _LISTED_GAPS} more gaps" if len(gaps) > _LISTED_GAPS else ""
+    return f"no legal config for m {', '.join(gaps[:_LISTED_GAPS])}{more}"

@@ -1,0 +1,179 @@
+"""Reads a sweep: a YAML file, the same as a mapping, or a CSV file of shapes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from autotune.files.configs_csv import SPELLINGS
+from autotune.files.csv import read_csv
+from autotune.files.plugins import importing_from
+from autotune.models.layers import Layer, Model, read_model
+from autotune.sweeps.job import Job, Shape, routing
+from autotune.sweeps.scope import PROBLEM_OPTIONS, PlacedError, Scope, blaming, inside, keyed, path_in
+from autotune.sweeps.spans import Span, parse_spans
+from hwmodel.support.errors import InputError
+from hwmodel.support.parsing import parse_shape, squash, whole_number
+from hwmodel.support.yaml_files import read_yaml
+
+MAX_SHAPES = 10_000
+MAX_COVERED = 2**21
+MAX_NAME = 1000
+MAX_KERNELS = 1000
+_SWEEP_KEYS = ("shapes", "model", "max_kernels", "measurements")
+_SHAPE_KEYS = ("name", "m", "k", "n", "shape", "calls")
+_MODEL_KEYS = ("config", "tp", "tokens", "layers")
+_CSV_SPELLINGS = SPELLINGS | {"layer": "name", "count": "calls"}
+
+
+def read_job(source: Path | str | Mapping[str, Any], overrides: Mapping[str, Any]) -> Job:
+    """`overrides` are top-level keys from the caller. Their paths are relative to the working folder."""
+    overrides = {key: value for key, value in overrides.items() if value is not None}
+    if isinstance(overrides.get("measurements"), str | Path):
+        overrides["measurements"] = Path(overrides["measurements"]).resolve()
+    if isinstance(source, Mapping):
+        return _job(source, overrides, Path.cwd())
+    if _is_csv(source):
+        return _job({"shapes": source}, overrides, Path.cwd())
+    data = read_yaml(source)
+    try:
+        return _job({} if data is None else data, overrides, Path(source).resolve().parent)
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+
+
+def _job(data: Any, overrides: Mapping[str, Any], folder: Path) -> Job:
+    if isinstance(data, Mapping):
+        replaced = set(map(squash, overrides))
+        data = {key: value for key, value in data.items() if squash(key) not in replaced} | dict(overrides)
+    own, scopes = Scope(folder).entered(data, _SWEEP_KEYS, "")
+    max_kernels = own.get("max_kernels")
+    if max_kernels is not None and not 1 <= (max_kernels := whole_number("max_kernels", max_kernels)) <= MAX_KERNELS:
+        raise InputError(f"max_kernels must be between 1 and {MAX_KERNELS}, not {max_kernels}")
+    with blaming("measurements"):
+        measurements = path_in(folder, own["measurements"]) if "measurements" in own else None
+    model = _ModelShapes(own["model"], folder) if "model" in own else None
+    notes: list[str] = []
+    items = list(islice(_items(own.get("shapes", []), folder, notes), MAX_SHAPES + 1))
+    too_many = InputError(f"over the limit of {MAX_SHAPES:,} shapes, counting each listed m, dtype and chip")
+    if len(items) * len(scopes) > MAX_SHAPES:
+        raise too_many
+
+    def each_shape() -> Iterator[Shape]:
+        for scope in scopes:
+            for item, place, home in items:
+                yield from _shapes(Scope(home, scope.values, scope.places, scope.variant), item, place)
+            yield from model.shapes(scope) if model else ()
+
+    shapes, spans, covered = [], 0, 0
+    with importing_from(folder):
+        for shape in each_shape():
+            shapes.append(shape)
+            spans, covered = spans + len(shape.spans), covered + sum(high - low + 1 for low, high in shape.spans)
+            if spans > MAX_SHAPES:
+                raise too_many
+            if covered > MAX_COVERED:
+                raise InputError(f"over the limit of {MAX_COVERED:,} values of m in all")
+    if not shapes:
+        raise InputError("nothing to tune; give shapes or a model")
+    notes += model.notes(shapes) if model else ()
+    return Job(tuple(shapes), folder, model.tokens if model else (), max_kernels, measurements, tuple(notes))
+
+
+def _is_csv(item: Any) -> bool:
+    return isinstance(item, str | Path) and Path(item).suffix.lower() in (".csv", ".tsv")
+
+
+def _items(shapes: Any, folder: Path, notes: list[str]) -> Iterator[tuple[Any, str, Path]]:
+    """Each shape as it is written, where that is, and the folder that its paths start from. Adds to `notes`."""
+    if not _is_csv(shapes) and not isinstance(shapes, list | tuple):
+        raise PlacedError("shapes: should be a list, with a dash before each shape, or the name of a CSV file")
+    for number, item in enumerate([shapes] if _is_csv(shapes) else shapes):
+        if not _is_csv(item):
+            yield item, f"shapes[{number}]", folder
+            continue
+        path = path_in(folder, item)
+        frame = read_csv(path, spellings=_CSV_SPELLINGS, required=("m", "k", "n"))
+        if not 0 < len(frame) <= MAX_SHAPES:
+            raise InputError(f"{item}: has {len(frame):,} shapes, and needs between 1 and the limit of {MAX_SHAPES:,}")
+        # A misspelt dtype or transpose would otherwise be tuned at its default without a word.
+        if strange := [name for name in frame if squash(name) not in (*_CSV_SPELLINGS, "assumed")]:
+            notes.append(f"Columns of {path.name} that the sweep does not know and ignores: {', '.join(strange)}.")
+        used = frame.columns.intersection(["name", "m", "k", "n", "calls", "target", *PROBLEM_OPTIONS])
+        for line, *cells in frame[used].itertuples():
+            row = {name: cell for name, cell in zip(used, cells, strict=True) if cell}
+            yield row, f"{item}, line {line}", path.parent
+
+
+def _shapes(outer: Scope, item: Any, place: str) -> Iterator[Shape]:
+    own, scopes = outer.entered(item if isinstance(item, Mapping) else {"shape": item}, _SHAPE_KEYS, place)
+    with blaming(place):
+        sizes = _sizes(own.pop("shape")) if "shape" in own else {}
+        for name in "mkn":
+            if (name in own) == (name in sizes):
+                raise InputError(f"{name} is given twice" if name in own else f"{name} is missing")
+        sizes |= {name: own[name] for name in "mkn" if name in own}
+        calls = whole_number("calls", own["calls"]) if "calls" in own else None
+        if calls is not None and calls < 1:
+            raise InputError(f"calls must be at least 1, not {calls}")
+        label = own.get("name", "")
+        if not isinstance(label, str | int | float) or len(str(label)) > MAX_NAME:
+            raise InputError(f"a name is text of at most {MAX_NAME} characters")
+    with blaming(inside(place, "m")):
+        spans = parse_spans(sizes["m"])
+    if calls and (len(spans) > 1 or spans[0][0] < spans[0][1]):
+        raise PlacedError(f"{place}: calls belong to a single m")
+    for scope in scopes:
+        problem, options = scope.checked(sizes | {"m": max(high for _, high in spans)}, place)
+        yield Shape(" ".join(str(label).split()), problem, spans, options, calls, variant=scope.variant)
+
+
+def _sizes(shape: Any) -> dict[str, Any]:
+    """From [m, k, n] or "MxKxN", with the vendor's two transpose flags if they follow."""
+    if not isinstance(shape, list | tuple):
+        return dict(parse_shape(str(shape)))
+    if len(shape) not in (3, 5):
+        raise InputError(f"a shape is [m, k, n], optionally followed by two transpose flags, not {repr(shape)[:60]}")
+    return dict(zip(("m", "k", "n", "trans_a", "trans_b"), shape, strict=False))
+
+
+class _ModelShapes:
+    def __init__(self, data: Any, folder: Path):
+        given = keyed(data, _MODEL_KEYS, "model")
+        for key in ("config", "tokens"):
+            if key not in given:
+                raise PlacedError(f"model: {key} is missing")
+        with blaming("model.tokens"):
+            self.tokens = parse_spans(given["tokens"])
+        with blaming("model"):
+            self._model: Model = read_model(path_in(folder, given["config"]), whole_number("tp", given.get("tp", 1)))
+        self._layers = keyed(given.get("layers", {}), [each.layer for each in self._model.layers], "model.layers")
+
+    def shapes(self, outer: Scope) -> Iterator[Shape]:
+        for layer in self._model.layers:
+            place = f"model.layers.{layer.layer}"
+            own, scopes = outer.entered(self._layers.get(layer.layer, {}), ("m",), place)
+            if len(scopes) > 1:
+                raise PlacedError(f"{place}: a layer takes one value of each option, not a list")
+            with blaming(inside(place, "m")):
+                spans = parse_spans(own["m"]) if "m" in own else self._rows(layer)
+            sizes = {"m": max(high for _, high in spans), "k": layer.k, "n": layer.n}
+            problem, options = scopes[0].checked(sizes, place)
+            yield Shape(layer.layer, problem, spans, options, layer.count, layer, outer.variant)
+
+    def _rows(self, layer: Layer) -> tuple[Span, ...]:
+        """Over a range of tokens an expert may get any number of them; at a listed count it gets an even share."""
+        if not layer.experts:
+            return self.tokens
+        return tuple(sorted({(1, high) if low < high else (routing(layer, low)[1],) * 2 for low, high in self.tokens}))
+
+    def notes(self, shapes: Sequence[Shape]) -> tuple[str, ...]:
+        quantization = self._model.quantization
+        tuned = dict.fromkeys(
+            each.problem.dtype for each in shapes if each.layer and "dtype" not in self._layers.get(each.name, {})
+        )
+        return tuple(
+            f"The config's quantization_config is {quantization}, but the sweep tunes {dtype}."
+            for dtype in tuned
+            if quantization and quantization.dtype != dtype
+        )

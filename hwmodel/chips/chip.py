@@ -1,0 +1,115 @@
+"""Chips: capacities, timing constants and supported types, read from the data files in `chips/`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from hwmodel.support.errors import InputError, unknown
+from hwmodel.support.parsing import squash
+
+CHIP_FOLDER = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class InputType:
+    """What the cube does with one format of A."""
+
+    macs_per_cycle: int
+    pairs_with: list[str]
+    outputs: list[str]  # the usual one first, here and below
+    scaled_outputs: list[str]
+    biases: list[str]
+
+
+@dataclass(frozen=True)
+class Chip:
+    name: str  # the SoC
+    family: str
+    cores: int
+    clock_mhz: float
+    hbm_tb_s: float
+    l2_bytes: int
+    l1_bytes: int
+    l0a_bytes: int
+    l0b_bytes: int
+    l0c_bytes: int
+    ub_bytes: int
+    bias_table_bytes: int
+    fixpipe_buffer_bytes: int
+    timing: Mapping[str, float]  # the timer's constants
+    types: Mapping[str, InputType]
+    file: str = ""  # the user's file, if it came from one
+    measured: tuple[str, ...] = ()  # what the user's calibration covered, such as "dtype int8"
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.file))
+
+    @property
+    def spec(self) -> str:
+        """What to give `--chip` to get this chip again."""
+        return self.file or self.name
+
+    def with_constants(self, constants: Mapping[str, float]) -> "Chip":
+        """This chip with other values for some capacities or timing constants."""
+        for name in constants:
+            if name not in CAPACITIES and name not in self.timing:
+                raise unknown("chip constant", name, [*CAPACITIES, *self.timing])
+        capacities: dict[str, Any] = {
+            name: kind(constants[name]) for name, kind in CAPACITIES.items() if name in constants
+        }
+        timing = {name: float(constants.get(name, value)) for name, value in self.timing.items()}
+        return replace(self, timing=timing, **capacities)
+
+
+CAPACITIES: dict[str, Any] = {field.name: field.type for field in fields(Chip) if field.type in (int, float)}
+
+
+@cache
+def family_files() -> dict[str, Any]:
+    """The shipped data files by family. Each constant there has a value, a unit and a source."""
+    files = [yaml.load(path.read_bytes(), yaml.CSafeLoader) for path in sorted(CHIP_FOLDER.glob("*.yaml"))]
+    return {file["family"]: file for file in files}
+
+
+@cache
+def shipped_chips() -> dict[str, Chip]:
+    chips = {}
+    for family, file in family_files().items():
+        constants = {name: entry["value"] for name, entry in file["constants"].items()}
+        timing = {name: float(value) for name, value in constants.items() if name not in CAPACITIES}
+        shared = {name: value for name, value in constants.items() if name in CAPACITIES}
+        types = {name: InputType(**entry) for name, entry in file["types"].items()}
+        for part in file["parts"]:
+            own = {name: value for name, value in part.items() if name != "socs"}
+            for soc in part["socs"]:
+                chips[soc] = Chip(name=soc, family=family, timing=timing, types=types, **(shared | own))
+    return chips
+
+
+def short_names() -> dict[str, str]:
+    return {name: soc for file in family_files().values() for name, soc in file["short_names"].items()}
+
+
+@cache
+def _chips_by_spelling() -> dict[str, Chip]:
+    socs = {soc: soc for soc in shipped_chips()} | short_names()
+    return {squash(name).removeprefix("ascend"): shipped_chips()[soc] for name, soc in socs.items()}
+
+
+def load_chip(spec: object) -> Chip:
+    """A chip by short name or SoC name, or from a chip file or a CANN platform .ini."""
+    if isinstance(spec, Chip):
+        return spec
+    if Path(str(spec)).suffix.lower() in (".yaml", ".yml", ".ini"):
+        from hwmodel.chips.chip_file import read_chip_file
+
+        return read_chip_file(Path(str(spec)))
+    try:
+        return _chips_by_spelling()[squash(spec).removeprefix("ascend")]
+    except KeyError:
+        error = unknown("chip", spec, short_names())
+        raise InputError(f"{error}, a SoC that `autotune chips` lists, or a .yaml or .ini file") from None

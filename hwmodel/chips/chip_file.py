@@ -1,0 +1,145 @@
+"""Users' own chips: our YAML chip file, and CANN platform files."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from hwmodel.chips.chip import CAPACITIES, Chip, family_files, load_chip, shipped_chips
+from hwmodel.chips.platform_file import read_platform_file
+from hwmodel.support.errors import InputError, unknown
+from hwmodel.support.files import MIB, write_atomically
+from hwmodel.support.parsing import squash
+from hwmodel.support.yaml_files import parse_yaml, read_yaml, validated
+
+FORMAT = 1
+MAX_NAME_LENGTH = 80
+_PART_UNITS = {"cores": "cores", "clock_mhz": "MHz", "hbm_tb_s": "TB/s", "l2_bytes": "B"}
+_PART_RANGES = {"cores": (1, 256), "clock_mhz": (100, 10_000), "hbm_tb_s": (0.001, 100), "l2_bytes": (1024, 2**34)}
+_BUFFER_RANGE = (1024, 64 * MIB)
+_SMALLEST_DIVISOR = 0.001
+_LARGEST_TIMING = 100_000
+
+
+class _Constant(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+    value: float
+    unit: str | None = None
+    source: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_bare_value(cls, given: Any) -> Any:
+        entry = given if isinstance(given, dict) else {"value": given}
+        if isinstance(entry.get("value"), bool):
+            raise ValueError("should be a number, not true or false")
+        return entry
+
+
+class _ChipFile(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+    format: int = FORMAT
+    base: str
+    name: str | None = None
+    measured: tuple[str, ...] = ()
+    constants: dict[str, _Constant] | None = None
+
+
+def read_chip_file(path: Path | str) -> Chip:
+    try:
+        status = Path(path).stat()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    return _read(Path(path), Path(path).resolve(), (status.st_mtime_ns, status.st_size, status.st_ino))
+
+
+@lru_cache(maxsize=64)
+def _read(path: Path, resolved: Path, version: tuple[int, ...]) -> Chip:
+    """`version` is there for the cache: every row of a CSV may name the same file."""
+    if path.suffix.lower() == ".ini":
+        chip = _checked(*read_platform_file(path), path)
+    else:
+        chip = _from_yaml(read_yaml(path), path)
+    return replace(chip, file=str(resolved))
+
+
+def _from_yaml(data: Any, path: Path | str) -> Chip:
+    if isinstance(data, dict) and str(data.get("format", FORMAT)) != str(FORMAT):
+        raise InputError(f"{path}: format {data['format']!r} is unknown; this version reads format {FORMAT}")
+    file = validated(_ChipFile, data, path)
+    try:
+        if Path(file.base).suffix:
+            raise InputError(f"should name a chip that `autotune chips` lists, not {file.base!r}")
+        base = load_chip(file.base)
+    except InputError as error:
+        raise InputError(f"{path}: base: {error}") from None
+    units, constants = _units(base), file.constants or {}
+    for name, constant in constants.items():
+        if name not in units:
+            raise InputError(f"{path}: constants: {unknown('constant', name, units)}")
+        if constant.unit and squash(constant.unit) != squash(units[name]):
+            raise InputError(f"{path}: constants.{name}: the unit must be {units[name]!r}, not {constant.unit!r}")
+    values = {name: constant.value for name, constant in constants.items()}
+    return _checked(replace(base, name=file.name or base.name, measured=file.measured), values, path)
+
+
+def _checked(base: Chip, constants: Mapping[str, float], path: Path | str) -> Chip:
+    if len(base.name) > MAX_NAME_LENGTH or not base.name.isprintable():
+        raise InputError(f"{path}: the chip's name must be one line of at most {MAX_NAME_LENGTH} characters")
+    units = _units(base)
+    for name, value in constants.items():
+        low, high = _allowed_range(name, units[name])
+        whole = CAPACITIES.get(name) is int
+        if not low <= value <= high or (whole and value % 1):
+            kind = "a whole number" if whole else "a number"
+            raise InputError(f"{path}: {name} must be {kind} from {low} to {high} ({units[name]}), not {value:.15g}")
+    return base.with_constants(constants)
+
+
+def _units(chip: Chip) -> dict[str, str]:
+    return _PART_UNITS | {name: entry["unit"] for name, entry in family_files()[chip.family]["constants"].items()}
+
+
+def _allowed_range(name: str, unit: str) -> tuple[float, float]:
+    if name in CAPACITIES:
+        return _PART_RANGES.get(name, _BUFFER_RANGE)
+    if unit.endswith("steps"):
+        return 1, _LARGEST_TIMING
+    rate_or_size = "/" in unit or unit in ("B", "factor") or unit.removeprefix("of ") in CAPACITIES
+    return _SMALLEST_DIVISOR if rate_or_size else 0, _LARGEST_TIMING
+
+
+def altered_capacities(chip: Chip) -> dict[str, int]:
+    """The cores and buffer sizes, which decide what is legal, where they are not those of the listed SoC."""
+    listed = shipped_chips().get(chip.name, chip)
+    names = (name for name in CAPACITIES if name == "cores" or name not in _PART_UNITS)
+    return {name: getattr(chip, name) for name in names if getattr(chip, name) != getattr(listed, name)}
+
+
+def write_chip_file(chip: Chip, path: Path | str, sources: Mapping[str, str]) -> None:
+    """Writes every constant. `sources` says where the new values came from, by constant."""
+    family = {soc: each for soc, each in shipped_chips().items() if each.family == chip.family}
+    base = family.get(chip.name) or next(iter(family.values()))
+    units, shipped = _units(chip), _constants(base)
+    lines = [f"format: {FORMAT}", f"name: {_quoted(chip.name)}", "constants:"]
+    for name, value in _constants(chip).items():
+        source = sources.get(name) or ("base chip" if value == shipped[name] else Path(chip.file).name or "user")
+        lines.append(f"  {name}: {{value: {value}, unit: {_quoted(units[name])}, source: {_quoted(source)}}}")
+    if chip.measured:
+        lines.append(f"measured: [{', '.join(map(_quoted, chip.measured))}]")
+    lines += ["# Last and in quotes, so that a file that was cut off is refused.", f"base: {_quoted(base.name)}"]
+    text = "\n".join(lines)
+    _from_yaml(parse_yaml(text, path), path)  # never write what could not be read back
+    write_atomically(path, text)
+
+
+def _constants(chip: Chip) -> dict[str, float]:
+    return {name: getattr(chip, name) for name in CAPACITIES} | dict(chip.timing)
+
+
+def _quoted(text: str) -> str:
+    return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=MIB).strip()

@@ -1,0 +1,1 @@
+"""What instructions compute: runs them on buffers of the chip's real sizes."""

@@ -1,0 +1,212 @@
+"""Plays one core's instructions on its in-order pipes. Times are cycles."""
+
+import numpy as np
+
+from hwmodel.formats import BLOCK_BYTES, FRACTAL, MX_GROUP, MX_PAIR
+from hwmodel.instructions import (
+    APPEND,
+    COPY,
+    CUBE,
+    FILL,
+    FIRST,
+    FIXPIPE,
+    L0C_SLOTS,
+    LOAD,
+    MMAD,
+    MTE1,
+    MTE2,
+    NO_SLOT,
+    PIPE_NAMES,
+    SCALE_A,
+    SCALE_B,
+    SHARED_BANK,
+    SLOTS,
+    TO_WORKSPACE,
+    UNIT_FLAG,
+    VECTOR,
+    VECTOR_A,
+    WRITE_OUT,
+    A,
+    B,
+    C,
+)
+from hwmodel.support.compiled import Record, ceil_div, compiled, fields, round_up
+from hwmodel.timing.transfers import waste_cycles
+
+PIPES = len(PIPE_NAMES)
+# After each pipe's busy time, a tally holds the time that the cube is at work, and that it waits for operands.
+MULTIPLYING, LOAD_WAIT, TALLIES = range(PIPES, PIPES + 3)
+FRACTAL_BYTES = FRACTAL * BLOCK_BYTES
+STEP_HISTORY = 16
+
+# What the instructions compute on.
+OPERATION = np.dtype([*fields(np.int64, "c0 mx"), *fields(np.float64, "cycles_per_mac epilogue_bytes")])
+
+CORE = np.dtype(
+    [
+        ("pipe", np.float64, PIPES),  # when each pipe can start its next instruction
+        ("ready", np.float64, SLOTS),
+        ("free", np.float64, SLOTS),
+        ("tally", np.float64, TALLIES),
+        ("step_starts", np.float64, STEP_HISTORY),
+        ("steps", np.int64),
+        *fields(np.float64, "loaded summed"),  # when the latest load and the latest MMAD delivered
+    ]
+)
+
+
+@compiled
+def reset(core: Record) -> None:
+    for pipe in range(PIPES):
+        core.pipe[pipe] = 0.0
+    for slot in range(SLOTS):
+        core.ready[slot] = core.free[slot] = 0.0
+    for tally in range(TALLIES):
+        core.tally[tally] = 0.0
+    for step in range(STEP_HISTORY):
+        core.step_starts[step] = -np.inf
+    core.steps = 0
+    core.loaded = core.summed = 0.0
+
+
+@compiled
+def play(chip: Record, operation: Record, regions: np.ndarray, core: Record, stream: np.ndarray, count: int) -> None:
+    for index in range(count):
+        instruction = stream[index]
+        if instruction.op == COPY:
+            _copy(chip, operation, regions[instruction.operand], core, instruction)
+        elif instruction.op == MMAD:
+            _mmad(chip, operation, core, instruction)
+        elif instruction.op == LOAD or instruction.op == FILL:
+            _load(chip, regions[instruction.operand], core, instruction)
+        elif instruction.op == WRITE_OUT:
+            _write_out(chip, regions[C], core, instruction)
+        else:
+            _epilogue(chip, operation, core, instruction)
+
+
+@compiled
+def launch_us(chip: Record, cores: int) -> float:
+    """The part of a task's time in which no instruction of ours runs."""
+    return chip.launch_us + chip.core_launch_us * cores
+
+
+@compiled
+def finish_time(core: Record) -> float:
+    return max(core.summed, core.pipe[FIXPIPE], core.pipe[VECTOR])
+
+
+@compiled
+def let_write_out_run(core: Record, cycles: float) -> None:
+    """For a reader that skips `cycles` of the K loop: the write-out would have gone on meanwhile."""
+    core.pipe[FIXPIPE] -= cycles
+    core.pipe[VECTOR] -= cycles
+    for slot in range(L0C_SLOTS, SLOTS):
+        core.free[slot] -= cycles
+
+
+@compiled
+def _occupy(core: Record, pipe: int, instruction: Record, start: float, end: float) -> None:
+    instruction.start = start
+    instruction.end = core.pipe[pipe] = end
+    core.tally[pipe] += end - start
+
+
+@compiled
+def _load(chip: Record, region: Record, core: Record, load: Record) -> None:
+    start = core.pipe[MTE2]
+    if not load.flags & APPEND:
+        start = max(start, core.free[load.writes])
+    queued_steps = int(chip.queue_steps) + load.lead
+    if queued_steps < STEP_HISTORY:  # the scalar unit issues in order, and stalls while the cube's queue is full
+        start = max(start, core.step_starts[(core.steps - 1 - queued_steps) % STEP_HISTORY])
+
+    if load.operand == SCALE_A or load.operand == SCALE_B:
+        along_k, row_bits = ceil_div(load.length, MX_PAIR), 16
+    else:
+        along_k, row_bits = load.length, region.bits
+    size = load.rows * along_k * row_bits / 8
+    if load.op == FILL:
+        _occupy(core, MTE2, load, start, start + chip.copy_cycles + size / chip.l0a_rate)
+        return
+    rows, row_length = (load.rows, along_k) if region.k_major else (along_k, load.rows)
+    alone = chip.load_cycles + size * region.cycles_per_byte
+    alone += rows * waste_cycles(region, ceil_div(row_length * row_bits, 8))
+    end = start + max(alone, size * region.floor_per_byte)
+    _occupy(core, MTE2, load, start, end)
+    core.tally[MTE2] += chip.load_latency - max(0.0, core.loaded - start)  # latency that no transfer overlaps
+    core.loaded = end + chip.load_latency
+    core.ready[load.writes] = core.loaded + chip.flag_cycles
+
+
+@compiled
+def _copy(chip: Record, operation: Record, region: Record, core: Record, copy: Record) -> None:
+    start = max(core.pipe[MTE1], core.ready[copy.reads], core.ready[copy.reads_scales], core.free[copy.writes])
+    if copy.operand == A or copy.operand == B:
+        rows = round_up(copy.rows, FRACTAL)
+        row_bytes = round_up(copy.length * region.bits, 8 * BLOCK_BYTES) // 8
+        size = round_up(row_bytes, FRACTAL_BYTES) if copy.flags & VECTOR_A else rows * row_bytes
+        if copy.operand == A:
+            cycles = size / chip.l0a_rate
+        else:
+            slow = not region.k_major and region.bits < 16
+            cycles = size / (chip.l0b_transposing_rate if slow else chip.l0b_rate)
+        if operation.mx:
+            cycles += rows * copy.length / (MX_GROUP * chip.scale_rate)
+        if copy.flags & SHARED_BANK:
+            cycles *= chip.bank_conflict
+    else:
+        cycles = copy.rows * region.bits / (8 * chip.scale_rate)
+    end = start + cycles + chip.copy_cycles
+    _occupy(core, MTE1, copy, start, end)
+    core.ready[copy.writes] = core.free[copy.reads] = core.free[copy.reads_scales] = end + chip.flag_cycles
+
+
+@compiled
+def _mmad(chip: Record, operation: Record, core: Record, mmad: Record) -> None:
+    idle_from = core.pipe[CUBE]
+    issued = core.step_starts[(core.steps - 1) % STEP_HISTORY] + chip.step_cycles
+    if mmad.flags & FIRST:  # the scalar unit has found the next tile and its addresses
+        issued += chip.tile_cycles
+    fed = max(idle_from, core.ready[mmad.reads], issued)
+    length = (mmad.length + operation.c0 - 1) & -operation.c0
+    cycles = round_up(mmad.rows, FRACTAL) * round_up(mmad.cols, FRACTAL) * length * operation.cycles_per_mac
+    start = fed
+    if mmad.flags & FIRST:  # under the unit flag it follows the write-out block by block, and may end as that ends
+        start = max(fed, core.free[mmad.writes] - (cycles if mmad.flags & UNIT_FLAG else 0.0))
+    end = start + cycles
+    _occupy(core, CUBE, mmad, start, end)
+    core.tally[CUBE] += chip.mmad_latency - max(0.0, core.summed - start)
+    core.tally[MULTIPLYING] += cycles
+    core.tally[LOAD_WAIT] += fed - idle_from
+    core.step_starts[core.steps % STEP_HISTORY] = start
+    core.steps += 1
+    core.summed = end + chip.mmad_latency
+    core.free[mmad.reads] = core.summed + chip.flag_cycles
+    core.ready[mmad.writes] = start + chip.mmad_latency if mmad.flags & UNIT_FLAG else core.free[mmad.reads]
+
+
+@compiled
+def _write_out(chip: Record, region: Record, core: Record, store: Record) -> None:
+    start = max(core.pipe[FIXPIPE], core.ready[store.reads])
+    if store.writes != NO_SLOT:
+        start = max(start, core.free[store.writes])
+    if store.flags & TO_WORKSPACE:
+        row_cycles = 4.0 * store.cols * region.cycles_per_byte
+    else:
+        row_bytes = ceil_div(store.cols * region.bits, 8)
+        row_cycles = row_bytes * region.cycles_per_byte + waste_cycles(region, row_bytes)
+    end = max(start + store.rows * row_cycles, core.summed) + chip.store_cycles
+    _occupy(core, FIXPIPE, store, start, end)
+    core.free[store.reads] = end if store.flags & UNIT_FLAG else end + chip.flag_cycles
+    if store.writes != NO_SLOT:
+        core.ready[store.writes] = end + chip.flag_cycles
+
+
+@compiled
+def _epilogue(chip: Record, operation: Record, core: Record, epilogue: Record) -> None:
+    start = max(core.pipe[VECTOR], core.ready[epilogue.reads])
+    size = epilogue.rows * epilogue.cols * operation.epilogue_bytes
+    end = start + chip.load_latency + size / (2 * chip.vector_rate)
+    _occupy(core, VECTOR, epilogue, start, end)
+    core.free[epilogue.reads] = end + chip.flag_cycles

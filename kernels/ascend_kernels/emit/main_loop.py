@@ -1,0 +1,294 @@
+"""The one main loop: a task's K range as spans, L1 chunks and MMAD steps, emitted as instructions.
+
+A span is one MX scale window, or else the longer of the two L1 chunks.
+"""
+
+import numpy as np
+
+from ascend_kernels.emit.memory_map import SUM_BYTES, block_pitch, scale_bytes
+from ascend_kernels.emit.slots import next_turn, slot_address
+from ascend_kernels.emit.tile_order import WHOLE
+from hwmodel.formats import BLOCK_BYTES, FRACTAL, MX_PAIR
+from hwmodel.instructions import (
+    ADD_BIAS,
+    APPEND,
+    BIAS,
+    CHANNEL_SCALE,
+    COLUMN_SLOTS,
+    COPY,
+    EPILOGUE,
+    FILL,
+    FIRST,
+    L0_SLOTS,
+    L0C_SLOTS,
+    LOAD,
+    MMAD,
+    NO_SLOT,
+    REDUCE,
+    RESIDENT_SLOT,
+    RESULT_SLOTS,
+    SCALE_A,
+    SCALE_SLOTS,
+    TO_WORKSPACE,
+    UNIT_FLAG,
+    VECTOR_A,
+    WRITE_OUT,
+    C,
+)
+from hwmodel.support.compiled import Record, ceil_div, compiled, round_up
+
+
+@compiled
+def span_count(buffers: Record, task: Record) -> int:
+    return ceil_div(task.k_end - task.k_start, buffers.span)
+
+
+@compiled
+def first_span(c: Record, task: Record, spans: int) -> int:
+    """With shuffled K, cores start at different spans and wrap round."""
+    return task.core % spans if c.shuffle_k else 0
+
+
+@compiled
+def span_capacity(shape: Record, c: Record, buffers: Record) -> int:
+    """The most instructions that one span emits."""
+    long, short = min(max(c.k_l1_a, c.k_l1_b), shape.k), min(c.k_l1_a, c.k_l1_b, shape.k)
+    chunks = ceil_div(min(buffers.span, shape.k), long) * ceil_div(long, short)
+    return 16 + chunks * (4 + 6 * ceil_div(short, c.base_k))
+
+
+@compiled
+def emit_span(shape: Record, c: Record, buffers: Record, task: Record, index: int, stream: np.ndarray) -> None:
+    """Appends the task's `index`-th span, with the tile's opening before the first and its write-out in the last."""
+    a, b = buffers.a, buffers.b
+    spans = span_count(buffers, task)
+    start = task.k_start + (index + first_span(c, task, spans)) % spans * buffers.span
+    end = min(start + buffers.span, task.k_end)
+    opens, closes = index == 0, index == spans - 1
+    if opens:
+        a.batch, a.row, a.rows = task.batch % shape.a_batches, task.row, task.rows
+        b.batch, b.row, b.rows = task.batch % shape.b_batches, task.col, task.cols
+        buffers.replaces_resident = True
+        if _adds_bias(shape, task):
+            _fetch_columns(shape, c, buffers, task, BIAS, stream)
+    if closes and shape.channel_scale_bytes:
+        _fetch_columns(shape, c, buffers, task, CHANNEL_SCALE, stream)
+    if shape.mx:
+        _load_scales(shape, c, buffers, task, start, opens, stream)
+
+    long, short = max(a.chunk, b.chunk), min(a.chunk, b.chunk)
+    outer = k = start
+    while k < end:  # the operand with the shorter chunk streams through the other's
+        outer_end = min(outer + long, end)
+        chunk_end = min(k + short, outer_end)
+        for operand in (a, b):
+            if k == outer or operand.chunk == short:
+                length = (chunk_end if operand.chunk == short else outer_end) - k
+                _load_chunk(shape, c, buffers, task, operand, k, length, stream)
+        _multiply_chunk(
+            shape, c, buffers, task, k, chunk_end - k, opens and k == start, closes and chunk_end == end, stream
+        )
+        k = chunk_end
+        if k == outer_end:
+            outer = k
+    if closes:
+        buffers.l0c_turn = next_turn(buffers.l0c_turn, buffers.l0c_slots)
+        buffers.tile_turn = 1 - buffers.tile_turn
+
+
+@compiled
+def emit_reduction(c: Record, buffers: Record, task: Record, partials: int, stream: np.ndarray) -> None:
+    reduce = _append(buffers, stream, REDUCE, C, 0, NO_SLOT, NO_SLOT)
+    _aim_at_output(reduce, task, 0, task.cols)
+    reduce.pitch = workspace_tile_bytes(c)
+    reduce.address, reduce.length = task.partial * workspace_tile_bytes(c), partials
+
+
+@compiled
+def workspace_tile_bytes(c: Record) -> int:
+    return SUM_BYTES * c.base_m * c.base_n
+
+
+@compiled
+def _append(buffers: Record, stream: np.ndarray, op: int, operand: int, flags: int, reads: int, writes: int) -> Record:
+    instruction = stream[buffers.count]
+    buffers.count += 1
+    instruction.op, instruction.operand, instruction.flags = op, operand, flags
+    instruction.reads, instruction.reads_scales, instruction.writes = reads, NO_SLOT, writes
+    instruction.lead = 0
+    return instruction
+
+
+@compiled
+def _adds_bias(shape: Record, task: Record) -> bool:
+    return shape.bias_bytes > 0 and task.k_start == 0
+
+
+@compiled
+def _fetch_columns(shape: Record, c: Record, buffers: Record, task: Record, operand: int, stream: np.ndarray) -> None:
+    """The tile's bias or channel scales, through L1 to their own small buffer."""
+    slot = COLUMN_SLOTS + operand - BIAS
+    address = slot_address(buffers.columns, buffers.tile_turn) + (operand - BIAS) * c.base_n * shape.bias_bytes
+    load = _append(buffers, stream, LOAD, operand, 0, NO_SLOT, slot)
+    copy = _append(buffers, stream, COPY, operand, 0, slot, L0_SLOTS + buffers.l0_turn)
+    for instruction in (load, copy):
+        instruction.row, instruction.rows, instruction.length, instruction.address = task.col, task.cols, 1, address
+
+
+@compiled
+def _start_load(
+    c: Record, buffers: Record, operand: Record, op: int, name: int, slot: int, stream: np.ndarray
+) -> Record:
+    flags = operand.flags & VECTOR_A
+    if operand.resident:
+        flags |= 0 if buffers.replaces_resident else APPEND
+        buffers.replaces_resident = False
+    load = _append(buffers, stream, op, name, flags, NO_SLOT, slot)
+    load.batch, load.row, load.rows = operand.batch, operand.row, operand.rows
+    if c.preload:
+        load.lead = ceil_div(min(c.k_l1_a, c.k_l1_b), c.base_k)
+    return load
+
+
+@compiled
+def _load_scales(
+    shape: Record, c: Record, buffers: Record, task: Record, k: int, opens: bool, stream: np.ndarray
+) -> None:
+    turn = buffers.scale_turn
+    buffers.scale_turn = next_turn(turn, min(c.buffer_depth, 2))
+    for operand in (buffers.b, buffers.a) if buffers.a.resident else (buffers.a, buffers.b):
+        if operand.resident:
+            operand.scale_k, operand.scale_slot, operand.scale_address = 0, RESIDENT_SLOT, operand.scales.even
+            window = length = shape.k
+        else:
+            operand.scale_k, operand.scale_slot = k, SCALE_SLOTS + turn
+            operand.scale_address = slot_address(operand.scales, turn)
+            window, length = c.scale_k_l1, min(c.scale_k_l1, task.k_end - k)
+        operand.scale_pitch = FRACTAL * scale_bytes(window)
+        if not operand.resident or (opens and task.loads_resident):
+            load = _start_load(c, buffers, operand, LOAD, SCALE_A + operand.name, operand.scale_slot, stream)
+            load.k, load.length = operand.scale_k, length
+            load.scale_address, load.scale_pitch = operand.scale_address, operand.scale_pitch
+
+
+@compiled
+def _address(shape: Record, operand: Record, row: int, k: int) -> int:
+    """Of a value in the operand's present block. `row` counts from the block's first."""
+    across, along = (k - operand.k, row) if operand.k_major else (row, k - operand.k)
+    return operand.address + across * shape.bits // (8 * BLOCK_BYTES) * operand.pitch + along * BLOCK_BYTES
+
+
+@compiled
+def _load_chunk(
+    shape: Record, c: Record, buffers: Record, task: Record, operand: Record, k: int, length: int, stream: np.ndarray
+) -> None:
+    if operand.resident:
+        operand.k, operand.slot, operand.address = 0, RESIDENT_SLOT, operand.data.even
+        operand.pitch = block_pitch(shape, operand.k_major, operand.rows, shape.k)
+        if not task.loads_resident:
+            return
+    else:
+        operand.k, operand.slot = k, operand.first_slot + operand.turn
+        operand.address = slot_address(operand.data, operand.turn)
+        operand.turn = next_turn(operand.turn, c.buffer_depth)
+        operand.pitch = block_pitch(shape, operand.k_major, operand.rows, length)
+        if operand.flags & VECTOR_A:
+            operand.pitch = BLOCK_BYTES
+    if shape.mx and length % MX_PAIR and not (operand.blocked and operand.k_major):  # MMADs read whole scale pairs
+        loaded = round_up(length, shape.c0) if operand.k_major else length
+        if loaded % MX_PAIR:
+            _transfer(shape, c, buffers, operand, FILL, k + loaded, round_up(length, MX_PAIR) - loaded, stream)
+    _transfer(shape, c, buffers, operand, LOAD, k, length, stream)
+
+
+@compiled
+def _transfer(
+    shape: Record, c: Record, buffers: Record, operand: Record, op: int, k: int, length: int, stream: np.ndarray
+) -> None:
+    load = _start_load(c, buffers, operand, op, operand.name, operand.slot, stream)
+    load.k, load.length, load.address, load.pitch = k, length, _address(shape, operand, 0, k), operand.pitch
+
+
+@compiled
+def _multiply_chunk(
+    shape: Record,
+    c: Record,
+    buffers: Record,
+    task: Record,
+    k: int,
+    length: int,
+    first: bool,
+    last: bool,
+    stream: np.ndarray,
+) -> None:
+    end = k + (round_up(length, MX_PAIR) if shape.mx else length)
+    width = task.cols
+    if buffers.cuts_k_tail and (first or last):  # one half drains while the other computes
+        width = min(round_up(ceil_div(width, 2), max(shape.c0, FRACTAL)), width)
+    unit_flag = UNIT_FLAG if c.unit_flag else 0
+    col = 0
+    while col < task.cols:
+        cols = min(width, task.cols - col)
+        l0c_slot = L0C_SLOTS + buffers.l0c_turn + (col > 0)
+        l0c = buffers.l0c_turn * buffers.l0c_slot_bytes + SUM_BYTES * col * round_up(task.rows, FRACTAL)
+        flags = unit_flag | (buffers.a.flags & VECTOR_A)
+        opening = (FIRST | (ADD_BIAS if _adds_bias(shape, task) else 0)) if first else 0
+        step = k
+        while step < end:
+            step_length = min(c.base_k, end - step)
+            _copy(shape, buffers, buffers.a, 0, task.rows, step, step_length, stream)
+            _copy(shape, buffers, buffers.b, col, cols, step, step_length, stream)
+            mmad = _append(buffers, stream, MMAD, C, flags | opening, L0_SLOTS + buffers.l0_turn, l0c_slot)
+            mmad.rows, mmad.cols, mmad.length, mmad.col, mmad.k = task.rows, cols, step_length, col, step
+            mmad.l0a, mmad.l0b = buffers.l0_turn * buffers.a.l0_slot_bytes, buffers.l0_turn * buffers.b.l0_slot_bytes
+            mmad.l0c = l0c
+            buffers.l0_turn = next_turn(buffers.l0_turn, c.l0_buffers)
+            opening = 0
+            step += step_length
+        if last:
+            _write_out(shape, c, buffers, task, col, cols, l0c, l0c_slot, stream)
+        col += cols
+
+
+@compiled
+def _copy(
+    shape: Record, buffers: Record, operand: Record, row: int, rows: int, k: int, length: int, stream: np.ndarray
+) -> None:
+    copy = _append(buffers, stream, COPY, operand.name, operand.flags, operand.slot, L0_SLOTS + buffers.l0_turn)
+    copy.rows, copy.length, copy.k = rows, length, k
+    copy.address, copy.pitch = _address(shape, operand, row, k), operand.pitch
+    copy.l0a = copy.l0b = buffers.l0_turn * operand.l0_slot_bytes
+    if shape.mx:
+        pairs = (k - operand.scale_k) // MX_PAIR
+        copy.scale_address = operand.scale_address + row // FRACTAL * operand.scale_pitch + pairs * BLOCK_BYTES
+        copy.scale_pitch, copy.reads_scales = operand.scale_pitch, operand.scale_slot
+
+
+@compiled
+def _write_out(
+    shape: Record,
+    c: Record,
+    buffers: Record,
+    task: Record,
+    col: int,
+    cols: int,
+    l0c: int,
+    l0c_slot: int,
+    stream: np.ndarray,
+) -> None:
+    result_slot = RESULT_SLOTS + buffers.tile_turn if shape.epilogue else NO_SLOT
+    flags = (UNIT_FLAG if c.unit_flag else 0) | (TO_WORKSPACE if shape.epilogue or task.partial != WHOLE else 0)
+    store = _append(buffers, stream, WRITE_OUT, C, flags, l0c_slot, result_slot)
+    _aim_at_output(store, task, col, cols)
+    place = 2 * task.core + buffers.tile_turn if shape.epilogue else max(task.partial, 0)
+    store.l0c, store.address = l0c, place * workspace_tile_bytes(c) + SUM_BYTES * task.rows * col
+    if shape.epilogue:
+        epilogue = _append(buffers, stream, EPILOGUE, C, 0, result_slot, NO_SLOT)
+        _aim_at_output(epilogue, task, col, cols)
+        epilogue.address = store.address
+
+
+@compiled
+def _aim_at_output(instruction: Record, task: Record, col: int, cols: int) -> None:
+    instruction.batch, instruction.row, instruction.col = task.batch, task.row, task.col + col
+    instruction.rows, instruction.cols, instruction.scale_address = task.rows, cols, col

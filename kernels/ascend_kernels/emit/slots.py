@@ -1,0 +1,105 @@
+"""The addresses of one core's slots, as the memory map lays them out, and what each operand holds in them now."""
+
+import numpy as np
+
+from ascend_kernels.config import FULL_A, FULL_B, GEMV, NZ
+from ascend_kernels.emit.memory_map import (
+    cuts_k_tail,
+    first_set_slots,
+    l0_slot_bytes,
+    l0c_slots,
+    resident_bytes,
+    set_bytes,
+    slot_bytes,
+)
+from hwmodel.instructions import A_SLOTS, B_SLOTS, SHARED_BANK, VECTOR_A, A, B
+from hwmodel.support.compiled import Record, compiled, fields
+
+RING = np.dtype(fields(np.int64, "even odd stride"))  # slots 0 and 1, and the distance to slots 2 and 3
+OPERAND = np.dtype(
+    [
+        *fields(np.int64, "name flags k_major blocked resident chunk first_slot l0_slot_bytes"),
+        ("data", RING),
+        ("scales", RING),
+        *fields(np.int64, "batch row rows"),  # of the present task
+        *fields(np.int64, "k address pitch slot"),  # of the present chunk
+        *fields(np.int64, "scale_k scale_address scale_pitch scale_slot"),  # of the present scale window
+        ("turn", np.int64),  # the next data slot
+    ]
+)
+BUFFERS = np.dtype(
+    [
+        ("a", OPERAND),
+        ("b", OPERAND),
+        ("columns", RING),
+        *fields(np.int64, "span cuts_k_tail l0c_slots l0c_slot_bytes"),
+        *fields(np.int64, "scale_turn l0_turn l0c_turn tile_turn"),  # the next slots; these run on across tiles
+        ("replaces_resident", np.int64),
+        ("count", np.int64),  # instructions in the stream
+    ]
+)
+
+
+@compiled
+def slot_address(ring: Record, slot: int) -> int:
+    return (ring.odd if slot % 2 else ring.even) + slot // 2 * ring.stride
+
+
+@compiled
+def next_turn(turn: int, slots: int) -> int:
+    return turn + 1 if turn + 1 < slots else 0
+
+
+@compiled
+def plan_buffers(shape: Record, c: Record, buffers: Record) -> None:
+    a, b = buffers.a, buffers.b
+    a.name, a.k_major, a.chunk, a.resident = A, shape.a_k_major, c.k_l1_a, c.full_load == FULL_A
+    b.name, b.k_major, b.chunk, b.resident = B, shape.b_k_major, c.k_l1_b, c.full_load == FULL_B
+    a.blocked, b.blocked = False, c.layout == NZ
+    a.first_slot = A_SLOTS
+    b.first_slot = A_SLOTS if a.chunk == b.chunk and not c.split_flags else B_SLOTS
+    a.l0_slot_bytes = l0_slot_bytes(shape.l0a_bytes, c.l0_buffers)
+    b.l0_slot_bytes = l0_slot_bytes(shape.l0b_bytes, c.l0_buffers)
+    b.flags = SHARED_BANK if c.buffer_depth > 1 and not c.bank_split else 0
+    a.flags = b.flags | (VECTOR_A if c.algorithm == GEMV else 0)
+    chunk = max(a.chunk, b.chunk)
+    buffers.span = max(c.scale_k_l1 // chunk, 1) * chunk if shape.mx else chunk
+    buffers.cuts_k_tail = cuts_k_tail(shape, c)
+    buffers.l0c_slots = l0c_slots(shape, c)
+    buffers.l0c_slot_bytes = l0_slot_bytes(shape.l0c_bytes, buffers.l0c_slots)
+    _map_l1(shape, c, buffers)
+    restart(buffers)
+
+
+@compiled
+def restart(buffers: Record) -> None:
+    buffers.a.turn = buffers.b.turn = buffers.count = 0
+    buffers.scale_turn = buffers.l0_turn = buffers.l0c_turn = buffers.tile_turn = 0
+
+
+@compiled
+def _map_l1(shape: Record, c: Record, buffers: Record) -> None:
+    a, b, scale_a, scale_b, columns = slot_bytes(shape, c)
+    data_slots, scale_slots = first_set_slots(c)
+    first, second = 0, max(set_bytes(shape, c)[0], shape.l1_bytes // 2)
+    first, second = _place(c, buffers.a.data, a, data_slots, c.buffer_depth // 2, first, second)
+    first, second = _place(c, buffers.b.data, b, data_slots, c.buffer_depth // 2, first, second)
+    first, second = _place(c, buffers.a.scales, scale_a, scale_slots, 1, first, second)
+    first, second = _place(c, buffers.b.scales, scale_b, scale_slots, 1, first, second)
+    first, second = _place(c, buffers.columns, columns, 1, 1, first, second)
+    if c.full_load:
+        resident = buffers.a if buffers.a.resident else buffers.b
+        resident.data.even, resident.scales.even = first, first + resident_bytes(shape, c)[0]
+
+
+@compiled
+def _place(
+    c: Record, ring: Record, size: int, in_first: int, in_second: int, first: int, second: int
+) -> tuple[int, int]:
+    """Puts a ring of slots at the next free addresses of the two sets, and gives the free addresses behind it."""
+    ring.even = first
+    if c.bank_split and c.buffer_depth > 1:
+        ring.odd, ring.stride = second, size
+    else:
+        ring.odd, ring.stride = first + (in_first > 1) * size, 2 * size
+    return first + in_first * size, second + in_second * size

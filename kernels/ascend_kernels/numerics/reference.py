@@ -1,0 +1,108 @@
+"""The product in plain NumPy. It reads the inputs as matrices, and knows no layout, tile or instruction."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from math import pi, sqrt
+
+import numpy as np
+
+from ascend_kernels.numerics.inputs import Inputs
+from ascend_kernels.problem import Problem
+from hwmodel.codecs import decode, decode_scales, round_tf32, truncate_scale
+from hwmodel.formats import MX_GROUP
+
+BLOCK = 2048  # along each axis, so that memory stays small however large the product is
+_FP32_ROUNDING = 2.0**-24
+_STEEPEST_ACTIVATION = 1.13
+
+
+@dataclass(frozen=True)
+class Expected:
+    """One block of the output."""
+
+    problem: Problem
+    inputs: Inputs
+    batch: int
+    rows: slice
+    cols: slice
+    precision: type
+
+    @property
+    def place(self) -> tuple[int, slice, slice]:
+        return self.batch, self.rows, self.cols
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """Before the conversion to the output's format."""
+        p, x = self.problem, self._sums
+        if p.bias:
+            x = x + self._bias
+        if p.relu:
+            x = np.maximum(x, 0)
+        if p.scale != "none":
+            x = (x.astype(np.float32) if p.format.integer else x) * self._scale  # the vendor's steps, to be exact
+        if p.epilogue == "add":
+            return x + self._addend
+        if p.epilogue == "gelu":
+            return x / 2 * (1 + np.tanh(sqrt(2 / pi) * (x + 0.044715 * x**3)))
+        if p.epilogue == "silu":
+            return x / 2 * (1 + np.tanh(x / 2))
+        return x
+
+    def slack(self, where: tuple[np.ndarray, ...], *, signed: bool) -> np.ndarray:
+        """How far fp32 sums in any order may take these elements from `values`.
+
+        Rounding errors add like a random walk. The worst case, k roundings, would hide real faults at a long K.
+        """
+
+        def size(term: np.ndarray | float) -> np.ndarray:
+            return np.abs(np.broadcast_to(term, self._sums.shape)[where])
+
+        sums = self._product(absolute=True) if signed else self._sums
+        terms = (size(sums) + size(self._bias)) * size(self._scale) + size(self._addend)
+        return (8 + 4 * sqrt(self.problem.k)) * _FP32_ROUNDING * _STEEPEST_ACTIVATION * terms
+
+    @cached_property
+    def _sums(self) -> np.ndarray:
+        return self._product(absolute=False)
+
+    @property
+    def _bias(self) -> np.ndarray | float:
+        return 0.0 if self.inputs.bias is None else decode(self.inputs.bias[self.cols], self.problem.bias_dtype)
+
+    @property
+    def _scale(self) -> np.ndarray | float:
+        scale = self.inputs.scale
+        return 1.0 if scale is None else truncate_scale(np.broadcast_to(scale, self.problem.n)[self.cols])
+
+    @property
+    def _addend(self) -> np.ndarray | float:
+        return 0.0 if self.inputs.addend is None else decode(self.inputs.addend[self.place], self.problem.out_dtype)
+
+    def _product(self, *, absolute: bool) -> np.ndarray:
+        def part(k: int) -> np.ndarray:
+            a = self._operand(self.inputs.a, self.inputs.scale_a, self.problem.dtype, self.rows, k)
+            b = self._operand(self.inputs.b, self.inputs.scale_b, self.problem.dtype_b, self.cols, k)
+            return np.abs(a) @ np.abs(b).T if absolute else a @ b.T
+
+        total = part(0)
+        for k in range(BLOCK, self.problem.k, BLOCK):
+            total += part(k)
+        return total
+
+    def _operand(self, codes: np.ndarray, scales: np.ndarray | None, dtype: str, rows: slice, k: int) -> np.ndarray:
+        batch = self.batch % len(codes)
+        values = decode(codes[batch, rows, k : k + BLOCK], dtype)
+        if scales is not None:
+            groups = decode_scales(scales[batch, rows, k // MX_GROUP : (k + BLOCK) // MX_GROUP])
+            values *= groups.repeat(MX_GROUP, axis=1)[:, : values.shape[1]]
+        if dtype == "tf32":
+            values = round_tf32(values, self.problem.rounding)
+        return values.astype(self.precision, copy=False)
+
+
+def expected_blocks(problem: Problem, inputs: Inputs, precision: type) -> Iterator[Expected]:
+    for batch, row, col in product(range(problem.batch), range(0, problem.m, BLOCK), range(0, problem.n, BLOCK)):
+        yield Expected(problem, inputs, batch, slice(row, row + BLOCK), slice(col, col + BLOCK), precision)

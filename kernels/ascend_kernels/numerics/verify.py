@@ -1,0 +1,33 @@
+"""Checks a config on a whole product: the executor's output against the reference."""
+
+from functools import partial
+
+import numpy as np
+
+from ascend_kernels.config import Config
+from ascend_kernels.emit.program import Program
+from ascend_kernels.numerics.inputs import make_inputs
+from ascend_kernels.numerics.launch import launch, require_memory
+from ascend_kernels.numerics.reference import expected_blocks
+from ascend_kernels.numerics.tolerances import VENDOR, Tally, Verdict, rule_for
+from ascend_kernels.problem import Problem
+from hwmodel.execution.buffers import Fault
+from hwmodel.support.parsing import one_of
+
+
+def verify(problem: Problem, config: Config, *, data: str = "vendor", seed: int = 0) -> Verdict:
+    """`data` is `vendor` or `signed`. The config is run as it is, legal or not."""
+    data = one_of("data", data, ("vendor", "signed"))
+    rule = rule_for(problem, data)
+    require_memory(problem, Program(problem, config).workspace_bytes)
+    inputs = make_inputs(problem, data, seed)
+    try:
+        output = launch(problem, config, inputs)
+    except Fault as fault:
+        return Verdict(False, rule, f"fault: {fault}")
+    tally = Tally(rule, problem.out_dtype)
+    signed = data == "signed" or problem.format.integer
+    for block in expected_blocks(problem, inputs, np.float32 if rule == VENDOR else np.float64):
+        origin = block.batch, block.rows.start, block.cols.start
+        tally.add(origin, output[block.place], block.values, partial(block.slack, signed=signed))
+    return tally.verdict()

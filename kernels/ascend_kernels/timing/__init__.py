@@ -1,0 +1,1 @@
+"""The first reader of the instructions: predicts how long a launch takes."""

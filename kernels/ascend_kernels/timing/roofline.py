@@ -1,0 +1,93 @@
+"""The roofline: each pipe's time if it never waited. Works on one config or on NumPy columns of them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ascend_kernels.config import FULL_A, FULL_B, RUNS, SPLIT_K, STREAM_K
+from ascend_kernels.emit.tile_grid import merged_tiles
+from ascend_kernels.problem import Problem
+from ascend_kernels.problem_record import shape_of
+from hwmodel.formats import FRACTAL, MX_GROUP
+from hwmodel.support.compiled import Ints, Record, ceil_div
+
+
+class Roofline(NamedTuple):
+    """Microseconds on the busiest core."""
+
+    mac: Ints
+    mte1: Ints
+    mte2: Ints
+    fixpipe: Ints
+
+    @property
+    def time_us(self) -> Ints:
+        return np.maximum(np.maximum(self.mac, self.mte1), np.maximum(self.mte2, self.fixpipe))
+
+    @property
+    def rounded_us(self) -> Ints:
+        """The maximum with its corners rounded, so that the second busiest pipe breaks ties in a ranking."""
+        return sum(np.square(np.square(np.square(pipe))) for pipe in self) ** 0.125
+
+
+def physical_limits(problem: Problem) -> dict[str, Ints]:
+    """Microseconds that no tiling can beat: all cubes at their peak, and each input read once from HBM."""
+    shape, chip = shape_of(problem), problem.chip
+    input_bytes = (shape.a_batches * shape.m + shape.b_batches * shape.n) * shape.k * _element_bytes(problem)
+    macs = 1.0 * shape.batch * shape.m * shape.k * shape.n
+    uncached = np.maximum(0.0, input_bytes - shape.warm * chip.l2_bytes)
+    return {
+        "cube": macs / (shape.macs_per_cycle * chip.cores * chip.clock_mhz),
+        "hbm": uncached / (chip.hbm_tb_s * 1e6),
+    }
+
+
+def highest_limit(problem: Problem) -> tuple[str, float]:
+    """Which physical limit is the higher, cube or hbm, and its microseconds."""
+    return max(((name, float(us)) for name, us in physical_limits(problem).items()), key=lambda each: each[1])
+
+
+def _element_bytes(problem: Problem) -> float:
+    return problem.format.bits / 8 + problem.format.mx / MX_GROUP
+
+
+def _padded(size: Ints) -> Ints:
+    return np.ceil(size / FRACTAL) * FRACTAL
+
+
+def roofline(problem: Problem, c: Record) -> Roofline:
+    """Reads only the tile and its schedule. The busiest core gets the largest tile, then average ones."""
+    shape, chip, rates = shape_of(problem), problem.chip, problem.chip.timing
+    tiles_m, tiles_n = ceil_div(shape.m, c.base_m), ceil_div(shape.n, c.base_n)
+    merged_m, merged_n = merged_tiles(c, c.merge_m, shape.a_k_major), merged_tiles(c, c.merge_n, shape.b_k_major)
+    rows = np.where((merged_m > 1) & (merged_m == tiles_m), c.merge_m_size, np.minimum(c.base_m, shape.m))
+    cols = np.where((merged_n > 1) & (merged_n == tiles_n), c.merge_n_size, np.minimum(c.base_n, shape.n))
+    mean_rows, mean_cols = _padded(shape.m) / tiles_m, _padded(shape.n) / tiles_n
+
+    slices = np.where(c.algorithm == SPLIT_K, c.k_splits, 1)
+    tasks = shape.batch * tiles_m * tiles_n * slices
+    full_rounds = (tasks - 1) // c.cores
+    last_tiles = tasks - full_rounds * c.cores
+    last_share = np.where(c.algorithm == STREAM_K, np.where(c.k_cut == RUNS, last_tiles / c.cores, 1 / c.k_splits), 1)
+    splits = last_tiles * c.tail_m * c.tail_n <= c.cores
+    last_rows = np.where(full_rounds, mean_rows, rows) / np.where(splits, c.tail_m, 1)
+    last_cols = np.where(full_rounds, mean_cols, cols) / np.where(splits, c.tail_n, 1)
+
+    first = np.minimum(full_rounds, 1)
+    middle = full_rounds - first
+    area = first * _padded(rows) * _padded(cols) + middle * mean_rows * mean_cols
+    area = area + last_share * _padded(last_rows) * _padded(last_cols)
+    all_rows = first * rows + middle * mean_rows + last_share * last_rows
+    all_cols = first * cols + middle * mean_cols + last_share * last_cols
+    loaded = np.where(c.full_load == FULL_A, rows, all_rows) + np.where(c.full_load == FULL_B, cols, all_cols)
+
+    length = shape.k / slices
+    row_bytes = length * _element_bytes(problem) / chip.clock_mhz
+    readers = np.minimum(tasks * c.tail_m * c.tail_n * c.k_splits, c.cores)
+    load_rate = np.minimum(rates["hit_rate"], rates["l2_rate"] / readers)
+    return Roofline(
+        mac=area * (length / (shape.macs_per_cycle * chip.clock_mhz)),
+        mte1=(all_rows / rates["l0a_rate"] + all_cols / rates["l0b_rate"]) * row_bytes,
+        mte2=np.maximum(loaded * row_bytes / load_rate, physical_limits(problem)["hbm"]),
+        fixpipe=area * (shape.out_bits / (8 * rates["store_rate"] * chip.clock_mhz)),
+    )

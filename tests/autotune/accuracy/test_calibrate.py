@@ -1,0 +1,130 @@
+"""`validate` and `calibrate` on users' own files."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import autotune
+from autotune.accuracy import uncertainty
+from autotune.accuracy.calibrate import calibrate
+from autotune.accuracy.measurements import SHIPPED, read_measurements
+from autotune.accuracy.validate import accuracy
+from hwmodel.chips.chip import load_chip
+
+HEADER = "dtype,m,k,n,base_m,base_n,base_k,k_l1_a,kernel_us"
+
+
+def write(path, *lines):
+    path.write_text("\n".join(lines) + "\n")
+    return path
+
+
+def simulated(path, chip, constants, rows, seed, noise=0.05, dtype="fp16"):
+    """Random shapes and tiles, timed by the model under other constants."""
+    rng = np.random.default_rng(seed)
+    sizes = {name: 128 * (2 ** rng.uniform(0, 5, rows)).astype(int) for name in "mkn"}
+    tiles = {"base_m": rng.choice([64, 128], rows), "base_n": rng.choice([128, 256], rows), "base_k": 64}
+    frame = pd.DataFrame(sizes | tiles | {"dtype": dtype, "k_l1_a": 256, "kernel_us": 1.0})
+    frame.to_csv(path, index=False)
+    true = read_measurements(path, chip).usable.predicted(constants)["time_us"]
+    frame.assign(kernel_us=true * rng.lognormal(0, noise, rows)).to_csv(path, index=False)
+    return read_measurements(path, chip).usable
+
+
+def mean_error(rows, chip):
+    return accuracy(rows, rows.predicted(chip.timing))["mean_error"]
+
+
+def test_the_figures_of_a_worked_example(tmp_path):
+    rows = [f"fp16,256,256,256,128,128,64,64,{us}" for us in (10, 10.2, 12, 20)]
+    measurements = read_measurements(write(tmp_path / "m.csv", HEADER, *rows)).usable
+    predicted = measurements.measured.copy()
+    predicted["time_us"] = 11, 12.24, 11, 20
+    figures = accuracy(measurements, predicted)
+    assert figures["mean_error"] == pytest.approx((0.1 + 0.2 + 1 / 12) / 4)
+    assert (figures["pairs"], figures["pairs_in_order"]) == (5, 3)  # 10 and 10.2 are too close; one tie, one swap
+    assert figures["selection_worst"] == pytest.approx(10 / 12)
+    assert figures["worst_rows"][0]["id"] == "line 3"
+
+
+def test_validate_scores_the_shipped_file_beside_the_roofline(run):
+    families = run("validate --json").json["families"]
+    assert {family: each["model"]["pairs"] for family, each in families.items()} == {"950": 52, "910b": 269}
+    assert all(each["roofline"]["mean_error"] > 5 * each["model"]["mean_error"] for each in families.values())
+    assert families["950"]["model"]["worst_rows"][0]["id"] in run("validate").out
+
+
+def test_unusable_rows_are_counted_and_illegal_ones_named(run, tmp_path):
+    path = write(
+        tmp_path / "m.csv",
+        f"{HEADER},source",
+        "fp16,256,256,256,128,128,64,64,6,measured",
+        "fp16,256,256,256,128,128,64,64,6,model",
+        "fp16,256,256,256,128,128,64,64,,",
+        "fp16,256,256,256,,,,,6,",
+        "fp16,2048,256,2048,1024,1024,64,64,6,",
+    )
+    result = run("validate --json", path)
+    assert result.status == 1
+    assert result.json["skipped"] == {"predicted, not measured": 1, "no kernel_us": 1, "no tiling": 1}
+    assert [row["line"] for row in result.json["illegal"]] == [6]
+    assert result.json["families"]["950"]["rows"] == 1
+
+
+def test_a_row_keeps_its_own_clock_under_another_chip(tmp_path):
+    rows = [f"fp32,2048,2048,2048,128,128,32,128,300,{clock}" for clock in ("", "900")]
+    path = write(tmp_path / "m.csv", f"{HEADER},clock_mhz", *rows)
+    usual, halved = read_measurements(path, load_chip("910b3")).usable.predicted()["mac_us"]
+    assert halved == pytest.approx(2 * usual, rel=0.03)
+
+
+def test_the_leaderboard_of_a_measured_search_is_a_measurement_file(run):
+    result = autotune.search(m=512, k=512, n=512, trials=6, evaluator=lambda problem, config: 1000 / config["base_m"])
+    result.leaderboard.to_csv("board.csv", index=False)
+    assert run("validate board.csv --json").json["families"]["950"]["rows"] == len(result.leaderboard)
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        ([HEADER], "no row can be used"),
+        (["m,k,n", "1,2,3"], "no column kernel_us"),
+        ([HEADER, "fp16,256,256,256,128,128,64,64,0"], "line 2: kernel_us must be between"),
+        ([f"{HEADER},use", "fp16,256,256,256,128,128,64,64,5,maybe"], "line 2: use must be time or rank"),
+        ([HEADER, "fp16,256,256,256,128,128,64,64,5"], "at least 3 usable rows"),
+        ([f"{HEADER},chip", "fp16,256,256,256,128,128,64,64,5,950pr"], "1 skipped: another chip family"),
+    ],
+)
+def test_bad_input_gets_one_line(run, tmp_path, lines, cause):
+    result = run("calibrate --chip 910b3 --out chip.yaml", write(tmp_path / "m.csv", *lines))
+    assert (result.status, result.err.count("\n")) == (2, 1)
+    assert cause in result.err
+    assert not (tmp_path / "chip.yaml").exists()
+
+
+def test_twenty_rows_correct_a_different_chip(run, tmp_path):
+    base, truth = load_chip("910b4"), {"launch_us": 8.0, "miss_rate": 28.0}
+    simulated(tmp_path / "m.csv", base, truth, 20, seed=0, dtype="int8")
+    report = run("calibrate m.csv --chip 910b4 --out chip.yaml --json").json
+    chip = load_chip("chip.yaml")
+    assert report["after"]["mean_error"] < report["before"]["mean_error"] / 2
+    unseen = simulated(tmp_path / "unseen.csv", base, truth, 100, seed=1, noise=0)
+    assert mean_error(unseen, chip) < mean_error(unseen, base) / 3
+    assert {"reduce_us", "odd_pitch_store"} <= set(report["undetermined"])
+    assert "miss_rate" not in report["undetermined"]
+    assert chip.timing["reduce_us"] == base.timing["reduce_us"]
+    problem = read_measurements("m.csv", chip).usable.groups[0].problem
+    assert uncertainty.uncalibrated(problem, {"algorithm": "plain"}) == []
+    assert uncertainty.uncalibrated(replace(problem, chip=base), {"algorithm": "plain"}) == ["dtype int8"]
+
+
+@pytest.mark.parametrize("name", ["950pr", "910b3"])
+@pytest.mark.parametrize("seed", range(3))
+def test_twenty_noisy_rows_do_no_harm(tmp_path, name, seed):
+    chip = load_chip(name)
+    published = read_measurements(SHIPPED, chip).usable
+    some = published.take(np.random.default_rng(seed).permutation(len(published)) < 20)
+    for rows in (some, simulated(tmp_path / "m.csv", chip, {}, 20, seed, noise=0.1)):
+        assert mean_error(published, calibrate(rows, chip).chip) <= mean_error(published, chip) + 0.001

@@ -1,0 +1,95 @@
+"""Problems and configs for the tests of the executor."""
+
+from ascend_kernels.config import FIELDS
+from ascend_kernels.kernel import Kernel
+from ascend_kernels.problem import CHOICES, make_problem
+from hwmodel.chips.chip import load_chip
+from hwmodel.formats import FORMATS
+
+FREE = Kernel("free", "test", tunes=dict.fromkeys(FIELDS))
+
+
+def case(problem_options, **settings):
+    """A small ragged problem and a config for it, with these changes."""
+    problem = make_problem(**{"m": 70, "k": 330, "n": 150} | problem_options)
+    usual = {"base_m": 64, "base_n": 64, "base_k": 64, "k_l1_a": 128, "cores": 2}
+    return problem, FREE.complete(problem, usual | settings)
+
+
+def draw_legal_case(random):
+    """`random` is a random.Random. The problem is redrawn rarely, so that no kind of problem is starved."""
+    while True:
+        problem = _draw_problem(random)
+        algorithm = random.choice(FIELDS["algorithm"].choices)
+        if algorithm == "gemv":
+            problem = make_problem(**problem.to_dict() | {"m": 1, "trans_a": False})
+        for _ in range(12):
+            config = _draw_config(random, problem, algorithm)
+            if not FREE.broken_rules(problem, config):
+                return problem, config
+
+
+def _draw_problem(random):
+    def size(largest):
+        drawn = random.choice(
+            [random.randint(1, 40), random.randint(1, largest), 64 * random.randint(1, largest // 64)]
+        )
+        return drawn + drawn % 2 * (FORMATS[dtype].bits < 8)
+
+    def sometimes(*values):
+        return random.choice(values) if random.random() < 0.25 else None
+
+    chip = load_chip(random.choice(["950pr", "950pr", "950dt", "910b1", "910b4"]))
+    dtype = random.choice(list(chip.types))
+    types, scale = chip.types[dtype], sometimes("tensor", "channel")
+    out_dtype = random.choice(types.scaled_outputs if scale else types.outputs)
+    return make_problem(
+        **{"m": size(300), "k": size(1100), "n": size(400), "batch": sometimes(2, 3)},
+        **{"chip": chip, "dtype": dtype, "dtype_b": random.choice(types.pairs_with), "out_dtype": out_dtype},
+        **{name: random.random() < 0.5 for name in ("trans_a", "trans_b")},
+        bias_dtype=sometimes(*types.biases),
+        relu=sometimes(True),
+        scale=scale,
+        epilogue=None if FORMATS[out_dtype].integer else sometimes(*CHOICES["epilogue"][1:]),
+        broadcast=sometimes("a", "b"),
+        rounding=random.choice(["even", "away"]) if dtype == "tf32" else None,
+        reserve=sometimes("l1=200K", "l0c=64K", "l0a=16K l0b=8K"),
+    )
+
+
+def _draw_config(random, problem, algorithm):
+    pick = random.choice
+    granule = 64 if problem.format.mx else pick([problem.format.c0, max(16, problem.format.c0), 64])
+    base_k = granule * pick([1, 1, 2, 3, 4])
+    settings = {name: random.random() < 0.5 for name, field in FIELDS.items() if isinstance(field.decode(0), bool)}
+    settings |= {"algorithm": algorithm, "base_k": base_k, "cores": pick([1, 2, 3, 4, 6, 7, problem.chip.cores])}
+    for axis, k_major in (("m", not problem.trans_a), ("n", problem.trans_b)):
+        step = 16 if k_major else max(16, problem.format.c0)
+        sizes = [192, 256] if algorithm == "k_tail" and random.random() < 0.8 else [16, 32, 48, 64, 80, 128, 256]
+        base = settings[f"base_{axis}"] = pick([each for each in sizes if each % step == 0])
+        size = getattr(problem, axis)
+        tiles = -(-size // base)
+        if tiles > 1 and random.random() < 0.4:
+            merged = random.randint(2, tiles)
+            even_share = -(-(size - (tiles - merged) * base) // merged)
+            alignment = pick([1, 2, step])
+            settings |= {f"merge_{axis}": merged, f"merge_{axis}_size": -(-even_share // alignment) * alignment}
+    chunks = [base_k * pick([1, 2, 4]) + granule * pick([0, 0, 1]) for _ in "ab"]
+    settings |= {"k_l1_a": chunks[0], "k_l1_b": pick(chunks)}
+    if problem.format.mx:
+        settings["scale_k_l1"] = max(chunks) * pick([1, 2, 3]) + pick([0, 0, 64])
+    settings |= {"buffer_depth": pick([1, 2, 2, 3, 4, 8]), "l0_buffers": pick([1, 2, 2, 3, 4])}
+    settings |= {"l0c_buffers": pick([1, 1, 2, 3, 4]), "layout": pick(["nd", "nd", "nz"])}
+    orders = ["swat", "row", "column", f"swizzle_m:{pick([1, 2, 3])}", f"swizzle_n:{pick([2, 3, 5])}"]
+    if algorithm in ("split_k", "stream_k"):
+        settings["k_cut"] = pick(["even", "chunks", "runs"][: 2 + (algorithm == "stream_k")])
+        settings["k_splits"] = 1 if settings["k_cut"] == "runs" else pick([1, 2, 3, 5])
+    else:
+        settings["full_load"] = pick(["none", "none", "a", "b"])
+        if random.random() < 0.5:
+            settings |= {"tail_m": pick([1, 2, 3]), "tail_n": pick([1, 2, 3, 4])}
+        else:
+            orders += ["row_runs", f"blocks:{pick([1, 2, 3])}x{pick([1, 2])}"]
+    if algorithm == "gemv":
+        settings["base_m"] = 16
+    return FREE.complete(problem, settings | {"order": pick(orders)})

@@ -1,0 +1,1 @@
+"""Scripts that maintain the shipped constants and the figures in the docs."""
