@@ -10,8 +10,8 @@ from typing import Any
 
 from ascend_kernels.kernel import Kernel, Proposal
 from ascend_kernels.problem import Problem
-from ascend_kernels.targets import packed_tiling
 from ascend_kernels.targets.cann_samples.data_files import NPU_OUTPUT, check_output, require_program, write_inputs
+from ascend_kernels.targets.cann_samples.structs import packed_tiling
 from ascend_kernels.timing.predict import PIPE_COLUMNS
 from autotune.evaluators.base import Outcome, TrialError, Tried
 from autotune.evaluators.devices import DeviceEvaluator

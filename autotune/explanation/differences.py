@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ascend_kernels.columns import Columns
-from ascend_kernels.config import FIELDS, Value, decode, encode, to_records
+from ascend_kernels.config import FIELDS, decode, encode, to_records
+from ascend_kernels.field import Value
 from ascend_kernels.kernel import Proposal
 from ascend_kernels.problem import Problem
 from ascend_kernels.timing.predict import predict

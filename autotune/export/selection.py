@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ascend_kernels.config import Config, to_records
+from ascend_kernels.config import FIELDS, Config, to_records
 from ascend_kernels.kernel import Kernel
 from ascend_kernels.problem import Problem, make_problem
 from ascend_kernels.targets import TARGETS, find_kernel
@@ -92,14 +92,14 @@ def problem_of(group: Group) -> Problem:
 
 def _checked(group: Group, target: str) -> list[Interval]:
     problem = problem_of(group)
-    kernels = {name: find_kernel(problem, name) for name in {entry["kernel"] for entry in group.entries}}
+    kernels = {name: find_kernel(problem, name, group.target) for name in {entry["kernel"] for entry in group.entries}}
     intervals = [
         Interval(
             group,
             problem.with_sizes(m=entry["m_min"]),
             entry["m_max"],
             kernels[entry["kernel"]],
-            entry["config"],
+            _whole(problem, kernels[entry["kernel"]], entry),
             entry["tiling_data"],
             entry["m_fields"],
         )
@@ -118,6 +118,12 @@ def _checked(group: Group, target: str) -> list[Interval]:
         if not holds_m or each.tiling != each.kernel.tiling_data(each.problem, each.config):
             raise InputError(f"{each} has tiling_data that its config does not give; run the sweep again")
     return intervals
+
+
+def _whole(problem: Problem, kernel: Kernel, entry: dict[str, Any]) -> Config:
+    """Gives the entry's config, with any field that was added since the table was written."""
+    stored = entry["config"]
+    return stored if stored.keys() >= FIELDS.keys() else kernel.complete(problem.with_sizes(m=entry["m_min"]), stored)
 
 
 def _require_legal(kernel: Kernel, intervals: list[Interval]) -> None:

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ascend_kernels.columns import Columns, Derivation
+from ascend_kernels.columns import Columns
 from ascend_kernels.config import FIELD_SPELLINGS, FIELDS
+from ascend_kernels.field import Derivation
 from ascend_kernels.kernel import KERNEL_SETTING, Kernel
 from ascend_kernels.problem import MAX_ELEMENTS, MAX_SIZE, PROBLEM_FIELDS, SIZES, Problem, checked_sizes, make_problem
 from ascend_kernels.rule import LEGAL, first_broken
@@ -159,7 +160,7 @@ def _kernels(problem: Problem, name: str | None, target: str | None) -> tuple[Se
             return [find_kernel(first, name, target)], ""
         return [GENERIC] if target in (None, "any") else kernels_for(first, target), ""
     except InputError as error:
-        if name and all(squash(kernel.name) != squash(name) for kernel in TARGETS["any"]):
+        if name and all(squash(kernel.name) != squash(name) for each in TARGETS.values() for kernel in each.kernels):
             raise
         return [GENERIC], str(error)
 

@@ -13,7 +13,8 @@ from optuna import Study
 from optuna.trial import TrialState
 from scipy.special import ndtr
 
-from ascend_kernels.config import FIELDS, Config, Number, to_records
+from ascend_kernels.config import FIELDS, Config, to_records
+from ascend_kernels.field import Number
 from ascend_kernels.kernel import Proposal
 from ascend_kernels.timing.predict import predict
 from autotune.samplers.base import NumberSampler

@@ -5,7 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from ascend_kernels.columns import Columns
-from ascend_kernels.config import FIELDS, Config, Number, decode, encode
+from ascend_kernels.config import FIELDS, Config, decode, encode
+from ascend_kernels.field import Number
 from ascend_kernels.kernel import Kernel, Proposal
 from ascend_kernels.problem import Problem
 from autotune.space.settings import Settings

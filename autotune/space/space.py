@@ -13,9 +13,10 @@ from itertools import accumulate
 
 import numpy as np
 
-from ascend_kernels.columns import Columns, Derivation, UnboundError
-from ascend_kernels.config import CONFIG, FIELDS, Config, decode
-from ascend_kernels.kernel import KERNEL_SETTING, UNVARIED, Kernel, SameAs
+from ascend_kernels.columns import Columns, UnboundError
+from ascend_kernels.config import BODY_FIELDS, CONFIG, FIELDS, SCHEDULE_FIELDS, Config, decode, fields_with
+from ascend_kernels.field import UNVARIED, Derivation, Role
+from ascend_kernels.kernel import KERNEL_SETTING, Kernel
 from ascend_kernels.problem import Problem
 from ascend_kernels.rule import Rule
 from autotune.space.ladders import LADDERS, Ladder
@@ -23,22 +24,13 @@ from autotune.space.settings import EXTRA, Settings
 from hwmodel.support.compiled import Ints
 from hwmodel.support.errors import InputError
 
-# In the order in which they are crossed, so that rules prune early.
-BODY_AXES = (
-    *("split_flags", "tail_fit", "merge_k_major", "l2_hint", "algorithm", "layout", "full_load", "l0_buffers"),
-    *("base_m", "base_n", "l0c_buffers", "unit_flag", "base_k", "buffer_depth", "bank_split"),
-    *("k_l1_a", "k_l1_b", "scale_k_l1"),
-)
-SCHEDULE_AXES = (
-    *("k_cut", "order", "cores", "k_splits", "tail_m", "tail_n"),
-    *("merge_m", "merge_m_size", "merge_n", "merge_n_size", "shuffle_k", "preload", EXTRA),
-)
+SCHEDULE_AXES = (*SCHEDULE_FIELDS, EXTRA)
 REDUNDANT = "redundant"
 MAX_ROWS = 20_000_000  # of one step of crossing
 
 CANDIDATE = np.dtype([("kernel", np.int64), (EXTRA, np.int64), ("config", CONFIG)])
 _GROUP = "group"
-_TILE_AXES = ("merge_k_major", "algorithm", "layout", "full_load", "base_m", "base_n")
+_TILE_AXES = fields_with(Role.QUIRK, Role.METHOD, Role.TILE)  # what schedules always depend on
 
 
 @dataclass
@@ -149,7 +141,7 @@ class KernelSpace:
         if "order" in axes and axes["order"] is None and most_cores > 0:  # grids of blocks follow the cores allowed
             problem = replace(problem, chip=replace(problem.chip, cores=most_cores))
         bodies = _Crossing(problem, kernel, axes, rules, {}, np.ones(1, np.int64))
-        bodies.cross(BODY_AXES)
+        bodies.cross(BODY_FIELDS)
         keys = [name for name in _TILE_AXES if name in bodies.values]
         while True:
             group, schedules = _start_schedules(bodies, keys)
@@ -195,15 +187,17 @@ class KernelSpace:
 
 
 def _axes(kernel: Kernel, settings: Settings) -> dict[str, Sequence[int] | None]:
+    searched = {
+        name: FIELDS[name].searched if values is None and name not in LADDERS else values
+        for name, values in kernel.tunes.items()
+    }
     axes: dict[str, Sequence[int] | None] = {
         name: None if values is None else [FIELDS[name].encode(value) for value in values]
-        for name, values in kernel.tunes.items()
+        for name, values in searched.items()
         if values != UNVARIED
     }
-    for name, codes in settings.codes.items():
-        tie = kernel.fixed.get(name)
-        if isinstance(tie, SameAs) and tie.name in axes:
-            axes[tie.name] = codes
+    if "k_l1_b" in settings.codes and "k_l1_b" not in kernel.tunes and "k_l1_a" not in settings.codes:
+        axes["k_l1_a"] = settings.codes["k_l1_b"]  # this kernel has one chunk length, which either name sets
     return axes | dict(settings.codes) | {EXTRA: range(len(settings.extras))}
 
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from ascend_kernels.config import Config, encode
 from ascend_kernels.kernel import LADDER, Kernel
+from ascend_kernels.targets import TARGETS
 from autotune.space.space import SCHEDULE_AXES
 from autotune.sweeps.ranges.defaults import Defaults
 from autotune.sweeps.ranges.fill import Done, Piece, curve_of
@@ -21,7 +22,6 @@ from autotune.sweeps.ranges.rows import Family
 from autotune.sweeps.tasks import Task
 from autotune.tuning.search import Search
 
-_TILED_AT_RUN_TIME = ("cann-samples",)
 _MOST_BUILDS = 256  # that are compared
 _POINTS_PER_PIECE = 48
 _MOST_COMBINATIONS = 5000
@@ -29,7 +29,7 @@ _UNCOVERED = 1000.0  # in place of the slowdown where a build cannot run
 
 
 def _build(kernel: Kernel, config: Config) -> tuple[tuple[str, Any], ...]:
-    tunes = {} if kernel.target in _TILED_AT_RUN_TIME else kernel.tunes
+    tunes = {} if TARGETS[kernel.target].tiled_at_run_time else kernel.tunes
     fields = [name for name, values in tunes.items() if not (name in SCHEDULE_AXES and values is LADDER)]
     return ("kernel", kernel.name), *((name, config[name]) for name in fields)
 

@@ -17,7 +17,8 @@ from optuna.exceptions import UpdateFinishedTrialError
 from optuna.storages import BaseStorage
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
-from ascend_kernels.config import FIELDS, Number
+from ascend_kernels.config import FIELDS
+from ascend_kernels.field import Number
 from ascend_kernels.kernel import Proposal
 from ascend_kernels.problem import Problem
 from ascend_kernels.targets import kernels_for
@@ -32,7 +33,6 @@ Key = tuple[Any, ...]
 _HEARTBEAT_SECONDS = 10
 _SILENT_SECONDS = 120  # after which another machine's trial counts as abandoned; this allows for clocks that differ
 _WAIT_SECONDS = 0.2
-_NEUTRAL = {name: field.decode(field.neutral) for name, field in FIELDS.items() if field.neutral is not None}
 _PLOTTED = {name: IntDistribution(f.low, f.high) for name, f in FIELDS.items() if isinstance(f, Number)}
 
 
@@ -83,16 +83,11 @@ class Journal:
                 self._close(self._storage.get_trial_id_from_study_id_trial_number(self._id, trial.number))
 
     def _proposal(self, trial: FrozenTrial) -> Proposal | None:
-        """A field that was added since the trial was stored has its neutral value."""
+        """A field that was added since the trial was stored has the value that its kernel gives it."""
         stored = trial.user_attrs
         if (kernel := self._kernels.get((stored.get("target", ""), stored.get("kernel", "")))) is None:
             return None
-        config = _NEUTRAL | stored["config"]
-        return (
-            Proposal(kernel, {name: config[name] for name in FIELDS} | config)
-            if FIELDS.keys() <= config.keys()
-            else None
-        )
+        return Proposal(kernel, kernel.complete(self.problem, stored["config"]) | stored["config"])
 
     def settle(self, proposals: Sequence[Proposal]) -> None:
         """Returns when all of them are finished, whoever measured them."""

@@ -11,8 +11,6 @@ from ascend_kernels.kernel import Kernel, Proposal
 from ascend_kernels.problem import Problem
 from autotune.accuracy import uncertainty
 
-_SMALL_MMADS = "H3"
-
 
 @dataclass(frozen=True)
 class Policy:
@@ -36,8 +34,9 @@ class Policy:
         for hazard in kernel.hazards:
             if hazard.name not in self._tolerated:
                 admitted &= hazard.passes(self.problem, columns)
-            elif self.reference and hazard.name.startswith(_SMALL_MMADS):  # shorter MMADs than the default's are worse
-                admitted &= hazard.passes(self.problem, columns) | (columns.base_k >= self.reference.config["base_k"])
+            elif self.reference and hazard.severity:
+                own = hazard.severity(Columns.of(self.problem, to_records(self.reference.config)))
+                admitted &= hazard.passes(self.problem, columns) | (hazard.severity(columns) <= own)
         return admitted
 
     def handicapped(self, kernel: Kernel, configs: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ascend_kernels.config import FIELDS, Config
+from ascend_kernels.config import FIELDS, Config, fields_with
+from ascend_kernels.field import Role
 from ascend_kernels.problem import PROBLEM_FIELDS, SIZES, Problem, make_problem
 from ascend_kernels.timing.predict import PIPE_COLUMNS
 from ascend_kernels.timing.roofline import highest_limit
@@ -21,7 +22,6 @@ WIDTH = 80
 PIPE_LABELS = {"mac": "mac", "mte1": "MTE1", "mte2": "MTE2", "fixpipe": "FIXPIPE", "vector": "vector"}
 _ALWAYS_SAID = (*SIZES, "dtype", "out_dtype", "chip")
 _ALWAYS_SHOWN = ("base_m", "base_n", "base_k", "k_l1_a", "buffer_depth", "l0c_buffers", "cores")
-_QUIRKS = ("split_flags", "tail_fit", "merge_k_major", "l2_hint")
 _SHOWN_KERNELS = _SHOWN_RULES = 8
 _UNBROKEN = "\xa0"  # a space at which lines do not wrap
 
@@ -41,8 +41,8 @@ def describe_problem(problem: Problem) -> str:
 
 def describe_config(config: Config) -> str:
     """The fields that are not neutral, as `--set` takes them."""
-    neutral = {name: field.decode(field.neutral) for name, field in FIELDS.items() if field.neutral is not None}
-    neutral |= {"k_l1_b": config["k_l1_a"], "scale_k_l1": 0} | {name: config[name] for name in _QUIRKS}
+    neutral = {name: field.decode(field.neutral) for name, field in FIELDS.items() if isinstance(field.neutral, int)}
+    neutral |= {"k_l1_b": config["k_l1_a"], "scale_k_l1": 0} | {name: config[name] for name in fields_with(Role.QUIRK)}
     shown = (name for name in config if name in _ALWAYS_SHOWN or config[name] != neutral.get(name))
     return " ".join(f"{name}={_text(config[name])}" for name in shown)
 

@@ -1,15 +1,14 @@
 """Many configs at once, as named columns of codes: what rules read."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from ascend_kernels.config import CONFIG, FIELDS, decode_column
+from ascend_kernels.field import Derivation
 from ascend_kernels.problem import Problem
 from hwmodel.support.compiled import Ints
-
-Derivation = Callable[[Problem, "Columns"], Ints]
 
 
 class UnboundError(AttributeError):

@@ -1,155 +1,130 @@
-"""The settings of the one parameterised kernel.
+"""The settings of the one parameterised kernel. Each is declared here once, with all its facts.
 
-Users see a config as a dict of readable values. Rules and compiled code see each value as an integer *code*.
+Users see a config as a dict of readable values. Rules and compiled code see a CONFIG record of integer codes.
 """
 
-import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from ascend_kernels.field import LADDER, Choice, Field, Flag, Number, Order, Role
 from hwmodel.instructions import MAX_DEPTH, MAX_L0_BUFFERS
-from hwmodel.support.compiled import Ints, compiled
+from hwmodel.support.compiled import Ints, Record, compiled
 from hwmodel.support.errors import InputError, unknown
-from hwmodel.support.parsing import flag, one_of, squash, whole_number
+from hwmodel.support.parsing import squash
 
-Value = int | bool | str
 Config = dict[str, Any]
 
 PLAIN, K_TAIL, SPLIT_K, STREAM_K, GEMV = range(5)
+ALGORITHMS = ("plain", "k_tail", "split_k", "stream_k", "gemv")
 NO_FULL_LOAD, FULL_A, FULL_B = range(3)
 ND, NZ = range(2)
 EVEN, CHUNKS, RUNS = range(3)
 SWAT, ROW, COLUMN, ROW_RUNS, SWIZZLE_M, SWIZZLE_N, BLOCKS = range(7)
 ORDERS = ("swat", "row", "column", "row_runs", "swizzle_m:S", "swizzle_n:S", "blocks:PxQ")
-_ORDER_BASE = 1024  # an order's code holds its kind and two numbers as digits of this base
 
 
-@compiled
-def order_kind(order: Ints) -> Ints:
-    return order % _ORDER_BASE
+def _one_chunk_of_scales(p: Any, c: Record) -> Ints:
+    return np.maximum(c.k_l1_a, c.k_l1_b) if p.format.mx else 0
 
 
-@compiled
-def order_numbers(order: Ints) -> tuple[Ints, Ints]:
-    """S of a swizzle, or P and Q of blocks."""
-    return order // _ORDER_BASE % _ORDER_BASE, order // _ORDER_BASE**2
+def _all_cores(p: Any, c: Record = None) -> int:
+    return p.chip.cores
 
 
-@dataclass(frozen=True)
-class Number:
-    name: str
-    neutral: int | None  # None: it depends on the problem or on other fields, or must be given
-    low: int = 1
-    high: int = 2**24
-
-    def encode(self, value: object) -> int:
-        return whole_number(self.name, value)
-
-    def decode(self, code: int) -> Value:
-        return code
-
-
-@dataclass(frozen=True)
-class Flag:
-    name: str
-    neutral: int = 0
-
-    def encode(self, value: object) -> int:
-        return int(flag(self.name, value))
-
-    def decode(self, code: int) -> Value:
-        return bool(code)
-
-
-@dataclass(frozen=True)
-class Choice:
-    name: str
-    choices: tuple[str, ...]
-    neutral: int = 0
-
-    def encode(self, value: object) -> int:
-        return self.choices.index(one_of(self.name, value, self.choices))
-
-    def decode(self, code: int) -> Value:
-        return self.choices[code]
-
-
-@dataclass(frozen=True)
-class Order:
-    name: str = "order"
-    neutral: int = SWAT
-
-    def encode(self, value: object) -> int:
-        for kind, pattern in enumerate(ORDERS):
-            expression = re.sub("[SPQ]", r"([1-9][0-9]{0,2})", pattern.replace("_", ""))
-            if match := re.fullmatch(expression, squash(value)):
-                return kind + sum(int(number) * _ORDER_BASE**place for place, number in enumerate(match.groups(), 1))
-        raise unknown("order", value, ORDERS)
-
-    def decode(self, code: int) -> Value:
-        first, second = map(str, order_numbers(code))
-        return ORDERS[order_kind(code)].replace("S", first).replace("P", first).replace("Q", second)
-
-
-FIELDS: dict[str, Number | Flag | Choice | Order] = {
-    field.name: field
-    for field in (
-        Choice("algorithm", ("plain", "k_tail", "split_k", "stream_k", "gemv")),
-        Order(),
-        Number("base_m", None, high=4095),
-        Number("base_n", None, high=4095),
-        Number("base_k", None),
-        Number("k_l1_a", None),
-        Number("k_l1_b", None),
-        Number("scale_k_l1", None, low=0),
-        Number("buffer_depth", 2, high=MAX_DEPTH),
-        Number("l0_buffers", 2, high=MAX_L0_BUFFERS),
-        Number("l0c_buffers", 1, high=MAX_L0_BUFFERS),
-        Choice("full_load", ("none", "a", "b")),
-        Choice("layout", ("nd", "nz")),
-        Flag("unit_flag"),
-        Flag("bank_split"),
-        Flag("shuffle_k"),
-        Flag("preload"),
-        Choice("k_cut", ("even", "chunks", "runs")),
-        Number("cores", None),
-        Number("k_splits", 1, high=1024),
-        Number("tail_m", 1),
-        Number("tail_n", 1),
-        Number("merge_m", 1),
-        Number("merge_m_size", 0, low=0),
-        Number("merge_n", 1),
-        Number("merge_n_size", 0, low=0),
-        Flag("split_flags"),  # A and B have ready flags of their own even where their chunks are equal
-        Flag("tail_fit"),  # the last-round grid shrinks to what the last tile row and column can fill
-        Flag("merge_k_major"),  # an edge merge is ignored unless its operand has K contiguous
-        Flag("l2_hint"),  # B bypasses L2 where it is read once and its rows are aligned
+def _balance(name: str, neutral: int, *vendor_names: str, high: int = Number.high) -> Number:
+    return Number(
+        name, Role.BALANCE, neutral=neutral, low=neutral, high=high, searched=LADDER, vendor_names=vendor_names
     )
-}
-CONFIG = np.dtype([(name, np.int64) for name in FIELDS])
 
-FIELD_SPELLINGS = {squash(name): name for name in ("kernel", *FIELDS)} | {
-    squash(vendor_name): name
-    for vendor_name, name in {
-        "program": "kernel",
-        "kL1": "k_l1_a",
-        "kAL1": "k_l1_a",
-        "kBL1": "k_l1_b",
-        "usedCoreNum": "cores",
-        "nBufferNum": "buffer_depth",
-        "dbL0c": "l0c_buffers",
-        "mTailTile": "tail_m",
-        "nTailTile": "tail_n",
-        "mBaseTailSplitCnt": "merge_m",
-        "nBaseTailSplitCnt": "merge_n",
-        "mTailMain": "merge_m_size",
-        "nTailMain": "merge_n_size",
-    }.items()
+
+_DECLARED = (
+    Choice("algorithm", Role.METHOD, ALGORITHMS, searched=ALGORITHMS),
+    Order("order", Role.ORDER, ORDERS, searched=("swat", "swizzle_n:4")),
+    Number("base_m", Role.TILE, neutral=None, high=4095, searched=LADDER),
+    Number("base_n", Role.TILE, neutral=None, high=4095, searched=LADDER),
+    Number("base_k", Role.BUFFERING, neutral=None, searched=LADDER),
+    Number("k_l1_a", Role.BUFFERING, neutral=lambda p, c: c.base_k, searched=LADDER, vendor_names=("kL1", "kAL1")),
+    Number("k_l1_b", Role.BUFFERING, neutral=lambda p, c: c.k_l1_a, vendor_names=("kBL1",)),
+    Number(
+        "scale_k_l1", Role.BUFFERING, neutral=_one_chunk_of_scales, low=0, searched=LADDER, vendor_names=("scaleKL1",)
+    ),
+    Number(
+        "buffer_depth",
+        Role.BUFFERING,
+        neutral=2,
+        high=MAX_DEPTH,
+        searched=(2, 4),
+        vendor_names=("nBufferNum", "l1BufferNum"),
+    ),
+    Number("l0_buffers", Role.BUFFERING, neutral=2, high=MAX_L0_BUFFERS),
+    Number(
+        "l0c_buffers", Role.BUFFERING, neutral=1, high=MAX_L0_BUFFERS, searched=(1, 2), vendor_names=("dbL0c", "l0cDB")
+    ),
+    Choice("full_load", Role.METHOD, ("none", "a", "b"), searched=("none", "a", "b")),
+    Choice("layout", Role.METHOD, ("nd", "nz"), searched=("nd", "nz")),
+    Flag("unit_flag", Role.BUFFERING, searched=(True,)),
+    Flag("bank_split", Role.BUFFERING, searched=(True,)),
+    Flag("shuffle_k", Role.ORDER, searched=(False, True)),
+    Flag("preload", Role.ORDER, searched=(True,)),
+    Choice("k_cut", Role.ORDER, ("even", "chunks", "runs"), searched=("even", "runs")),
+    Number(
+        "cores",
+        Role.BALANCE,
+        neutral=_all_cores,
+        high_on_chip=_all_cores,
+        searched=LADDER,
+        vendor_names=("usedCoreNum",),
+    ),
+    _balance("k_splits", 1, high=1024),
+    _balance("tail_m", 1, "mTailTile", "mTailCnt"),
+    _balance("tail_n", 1, "nTailTile", "nTailCnt"),
+    _balance("merge_m", 1, "mBaseTailSplitCnt"),
+    _balance("merge_m_size", 0, "mTailMain"),
+    _balance("merge_n", 1, "nBaseTailSplitCnt"),
+    _balance("merge_n_size", 0, "nTailMain"),
+    Flag("split_flags", Role.QUIRK),  # A and B have ready flags of their own even where their chunks are equal
+    Flag("tail_fit", Role.QUIRK),  # the last-round grid shrinks to what the last tile row and column can fill
+    Flag("merge_k_major", Role.QUIRK),  # an edge merge is ignored unless its operand has K contiguous
+    Flag("l2_hint", Role.QUIRK),  # B bypasses L2 where it is read once and its rows are aligned
+)
+FIELDS: dict[str, Field] = {field.name: field for field in _DECLARED}
+CONFIG = np.dtype([(name, np.int64) for name in FIELDS])
+FIELD_SPELLINGS = {"kernel": "kernel", "program": "kernel"} | {
+    squash(spelling): field.name for field in _DECLARED for spelling in (field.name, *field.vendor_names)
 }
+
+# A search space takes its axes in this order, so that rules prune early. A field that is not named here comes last.
+_PRUNING_ORDER = (
+    *("split_flags", "tail_fit", "merge_k_major", "l2_hint", "algorithm", "layout", "full_load", "l0_buffers"),
+    *("base_m", "base_n", "l0c_buffers", "unit_flag", "base_k", "buffer_depth", "bank_split"),
+    *("k_l1_a", "k_l1_b", "scale_k_l1", "k_cut", "order", "cores", "k_splits", "tail_m", "tail_n"),
+    *("merge_m", "merge_m_size", "merge_n", "merge_n_size", "shuffle_k", "preload"),
+)
+
+
+def fields_with(*roles: Role) -> tuple[str, ...]:
+    """Names the fields that have one of these roles, in the order in which a search space takes them."""
+    return tuple(name for name in dict.fromkeys((*_PRUNING_ORDER, *FIELDS)) if FIELDS[name].role in roles)
+
+
+# A *body* is a tile with its buffering, and a *schedule* deals the tiles to the cores.
+BODY_FIELDS = fields_with(Role.QUIRK, Role.METHOD, Role.TILE, Role.BUFFERING)
+SCHEDULE_FIELDS = fields_with(Role.ORDER, Role.BALANCE)
+
+
+@compiled
+def tile_m(c: Record) -> Ints:
+    """Gives the height of the tile that a core is dealt. `base_m` is the height of one MMAD."""
+    return c.base_m
+
+
+@compiled
+def tile_n(c: Record) -> Ints:
+    """Gives the width of the tile that a core is dealt. `base_n` is the width of one MMAD."""
+    return c.base_n
 
 
 def field_name(spelling: object) -> str:

@@ -7,43 +7,46 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ascend_kernels.columns import Columns, Derivation, UnboundError
-from ascend_kernels.config import FIELDS, Config, Value, decode, encode, to_records
+from ascend_kernels.columns import Columns, UnboundError
+from ascend_kernels.config import FIELDS, Config, decode, encode, to_records
+from ascend_kernels.field import LADDER, Derivation, Value
 from ascend_kernels.problem import Problem
-from ascend_kernels.rule import LEGAL, Rule, equal, explain, first_broken
+from ascend_kernels.rule import LEGAL, Hazard, Rule, equal, explain, first_broken
 from ascend_kernels.rules.hardware import HARDWARE_RULES
-from hwmodel.support.compiled import Ints
+from hwmodel.support.compiled import Ints, Record
 from hwmodel.support.errors import InputError
 
+__all__ = ["KERNEL_SETTING", "LADDER", "Kernel", "Lacks", "Proposal", "Refusal", "Target"]
+
 KERNEL_SETTING = "kernel setting"  # the name of the rules that hold a kernel to what it fixes
-LADDER = None  # in `Kernel.tunes`: the search space works out this field's values from the problem
-UNVARIED = ()  # in `Kernel.tunes`: any value may be set, but a search tries only the neutral one
 
 
 @dataclass(frozen=True)
-class SameAs:
-    """Ties one field to another."""
+class Lacks:
+    """A refusal that lists what the problem needs and the kernel does not have."""
 
-    name: str
+    things: tuple[str, ...]
+    inputs: bool = False  # whether the format of the inputs is among them
 
-    def __call__(self, p: Problem, c: Columns) -> Ints:
-        return getattr(c, self.name)
+    def __str__(self) -> str:
+        return f"it has {', '.join(f'no {thing}' for thing in self.things)}"
+
+
+Refusal = Lacks | str | None  # why a kind of problem cannot run, at any m; None if it can
 
 
 @dataclass(frozen=True)
-class Constant:
+class _Constant:
     code: int
 
-    def __call__(self, p: Problem, c: Columns) -> Ints:
+    def __call__(self, p: Problem, c: Record) -> Ints:
         return self.code
 
 
-NEUTRAL: dict[str, Derivation] = {
-    **{name: Constant(entry.neutral) for name, entry in FIELDS.items() if entry.neutral is not None},
-    "cores": lambda p, c: p.chip.cores,
-    "k_l1_a": SameAs("base_k"),
-    "k_l1_b": SameAs("k_l1_a"),
-    "scale_k_l1": lambda p, c: np.maximum(c.k_l1_a, c.k_l1_b) if p.format.mx else 0,
+_NEUTRAL: dict[str, Derivation] = {
+    name: each.neutral if callable(each.neutral) else _Constant(each.neutral)
+    for name, each in FIELDS.items()
+    if each.neutral is not None
 }
 
 
@@ -56,8 +59,8 @@ class Kernel:
     tunes: Mapping[str, Sequence[Value] | None]  # the values that a search tries; `rules` say which others are legal
     fixed: Mapping[str, Value | Derivation] = field(default_factory=dict)  # a value, or a function that gives codes
     own_rules: Sequence[Rule] = ()  # beyond those of the hardware
-    hazards: Sequence[Rule] = ()  # not illegal, but flagged
-    refusal: Callable[[Problem], str | None] = lambda problem: None  # why it cannot run this kind of problem, at any m
+    hazards: Sequence[Hazard] = ()  # not illegal, but flagged
+    refusal: Callable[[Problem], Refusal] = lambda problem: None
     vendor_tiling: Callable[[Problem], Config | None] = lambda problem: None  # tuned fields; None where it declines
     baseline_note: str = ""  # what the baseline is, where the vendor's choice is not known exactly
     tiling_data: Callable[[Problem, Config], dict[str, Any]] = lambda problem, config: {}  # in the target's own names
@@ -66,8 +69,8 @@ class Kernel:
     @cached_property
     def derived(self) -> dict[str, Derivation]:
         """How each field is filled in when it is not given."""
-        return NEUTRAL | {
-            name: value if callable(value) else Constant(FIELDS[name].encode(value))
+        return _NEUTRAL | {
+            name: value if callable(value) else _Constant(FIELDS[name].encode(value))
             for name, value in self.fixed.items()
         }
 
@@ -82,16 +85,19 @@ class Kernel:
 
     def _setting_rule(self, name: str) -> Rule:
         setting = self.derived[name]
-        wanted = FIELDS[name].decode(setting.code) if isinstance(setting, Constant) else "{limit}"
+        wanted = FIELDS[name].decode(setting.code) if isinstance(setting, _Constant) else "{limit}"
         message = f"{self.name} runs with {name} {wanted}, not {{{name}}}"
         return Rule(KERNEL_SETTING, message, lambda p, c: (getattr(c, name), setting(p, c)), equal)
 
+    def records(self, problem: Problem, codes: Mapping[str, Ints], count: int) -> np.ndarray:
+        """Makes `count` CONFIG records from the codes of some fields, and fills in the others. They may be illegal."""
+        with np.errstate(all="ignore"):  # an illegal tile may divide by zero
+            return Columns(problem, codes, self.derived).records(count)
+
     def complete(self, problem: Problem, settings: Mapping[str, Any]) -> Config:
-        """A whole config from some of its fields. It may be illegal."""
-        codes = {name: np.array([code]) for name, code in encode(settings).items()}
+        """Makes a whole config from some of its fields, such as those that an earlier release stored."""
         try:
-            with np.errstate(all="ignore"):
-                return decode(Columns(problem, codes, self.derived).records(1)[0])
+            return decode(self.records(problem, {n: np.array([code]) for n, code in encode(settings).items()}, 1)[0])
         except UnboundError as error:
             raise InputError(str(error)) from None
 
@@ -109,6 +115,20 @@ class Kernel:
 
     def met_hazards(self, problem: Problem, config: Config) -> list[str]:
         return explain(self.hazards, problem, to_records(config))
+
+
+@dataclass(frozen=True)
+class Target:
+    """A code base. A kernel is known by its target and its name."""
+
+    name: str
+    kernels: tuple[Kernel, ...]
+    tiled_at_run_time: bool = False  # whether one build of a kernel takes any tiling
+    by_default: bool = True  # whether a search may take it where the user names no target
+    refusal: Callable[[Problem], Refusal] = lambda problem: None  # a reason that holds for all its kernels
+
+    def accepting(self, problem: Problem) -> tuple[Kernel, ...]:
+        return () if self.refusal(problem) else tuple(each for each in self.kernels if each.refusal(problem) is None)
 
 
 class Proposal(NamedTuple):

@@ -55,7 +55,7 @@ class Problem:
 
     @property
     def format(self) -> Format:
-        """A's format. B's has the same width."""
+        """A's format."""
         return FORMATS[self.dtype]
 
     def room(self, buffer: str) -> int:

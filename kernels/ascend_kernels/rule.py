@@ -14,7 +14,19 @@ from ascend_kernels.columns import Columns, Readable
 from ascend_kernels.problem import SIZES, Problem
 from hwmodel.support.compiled import Ints
 
-__all__ = ["LEGAL", "Rule", "at_least", "at_most", "equal", "explain", "first_broken", "multiple_of", "rule"]
+__all__ = [
+    "LEGAL",
+    "Hazard",
+    "Rule",
+    "at_least",
+    "at_most",
+    "equal",
+    "explain",
+    "first_broken",
+    "hazard",
+    "multiple_of",
+    "rule",
+]
 
 Check = Callable[[Problem, Any], tuple[Ints, Ints]]
 LEGAL = -1
@@ -57,6 +69,27 @@ class Rule:
 def rule(name: str, message: str, holds: Callable[[Ints, Ints], Ints] = at_most) -> Callable[[Check], Rule]:
     """Makes a Rule of the function below it."""
     return lambda check: Rule(name, message, check, holds)
+
+
+@dataclass(frozen=True)
+class Hazard(Rule):
+    """A suspected fault of a vendor's program. A config that breaks this rule is legal, but may give wrong numbers.
+
+    One without a `severity` is never recommended where a config without it is legal. One with a severity is too
+    common to avoid, so it is tolerated where the default has it too and is at least as severe.
+    """
+
+    severity: Callable[[Any], Ints] | None = None  # of configs
+
+
+def hazard(
+    name: str,
+    message: str,
+    holds: Callable[[Ints, Ints], Ints] = at_most,
+    severity: Callable[[Any], Ints] | None = None,
+) -> Callable[[Check], Hazard]:
+    """Makes a Hazard of the function below it."""
+    return lambda check: Hazard(name, message, check, holds, severity)
 
 
 def first_broken(rules: Sequence[Rule], problem: Problem, records: np.ndarray) -> np.ndarray:

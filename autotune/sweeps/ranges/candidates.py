@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ascend_kernels.columns import Columns
-from ascend_kernels.config import FIELDS
+from ascend_kernels.config import BODY_FIELDS, FIELDS
 from ascend_kernels.emit.memory_map import row_granule
 from ascend_kernels.emit.tile_grid import cuts_k
 from ascend_kernels.kernel import LADDER, Kernel
@@ -17,14 +17,14 @@ from ascend_kernels.problem_record import shape_of
 from ascend_kernels.timing.roofline import physical_limits, roofline
 from autotune.samplers.screening import LARGE_OUTPUT, rank_within
 from autotune.space.ladders import LADDERS
-from autotune.space.space import BODY_AXES, SCHEDULE_AXES
+from autotune.space.space import SCHEDULE_AXES
 from autotune.sweeps.ranges.defaults import Defaults
 from autotune.sweeps.ranges.rows import ROW, Family, crossed, distinct, identities, moved
 from hwmodel.support.compiled import Ints, ceil_div, round_up
 
 _MERGES = ("merge_m", "merge_m_size", "merge_n", "merge_n_size")
 _PLAIN_SCHEDULE = ("cores", *_MERGES)  # left at their neutral values while tiles are ranked
-_BUFFERING = tuple(name for name in BODY_AXES if name not in ("base_m", "base_n"))
+_BUFFERING = tuple(name for name in BODY_FIELDS if name not in ("base_m", "base_n"))
 _HABITS = ("order", "shuffle_k", "preload")
 _TILES_TIMED = 24
 _ROUNDS = ((4, 10, 8), (1, 32, 32))  # leaders at each m, and the schedules and bufferings that each tries
@@ -45,7 +45,7 @@ class Pool:
         slack = [rows["time_us"] / self._bound(rows) for rows in self._searched]
         # Those first that came closest to their roofline, against what was usual at their m.
         self._bodies = self._bodies[np.argsort(np.concatenate([[], *(s / s[0] for s in slack)]), kind="stable")]
-        self._bodies = self._bodies[rank_within(_labels(self._bodies, (*BODY_AXES, *_HABITS))) == 0]
+        self._bodies = self._bodies[rank_within(_labels(self._bodies, (*BODY_FIELDS, *_HABITS))) == 0]
         self._tiles = self._bodies[rank_within(self._tile_labels(self._bodies)) == 0]
 
     def contenders(self, ms: np.ndarray) -> np.ndarray:

@@ -8,9 +8,9 @@ from collections.abc import Callable, Collection
 
 import numpy as np
 
+from ascend_kernels.config import BODY_FIELDS
 from ascend_kernels.numerics.spot_check import spot_check
 from autotune.samplers.screening import rank_within
-from autotune.space.space import BODY_AXES
 from autotune.sweeps.ranges.defaults import Defaults
 from autotune.sweeps.ranges.rows import ROW, Family, crossed, identities, moved
 from hwmodel.formats import FRACTAL
@@ -134,7 +134,7 @@ class Chooser:
     def _is_like_default(self, rows: np.ndarray) -> np.ndarray:
         """Where a row has the default's tile, buffering and order. It needs no margin, for it risks next to nothing."""
         references = self._defaults.references(rows["m"])
-        names = [*BODY_AXES, "order", "k_splits"]
+        names = [*BODY_FIELDS, "order", "k_splits"]
         return (rows["config"][names] == references["config"][names]) & np.isfinite(references["time_us"])
 
     def _passes_check(self, row: np.void) -> bool:

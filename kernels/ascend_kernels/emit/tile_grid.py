@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ascend_kernels.config import BLOCKS, EVEN, NZ, ROW_RUNS, RUNS, SPLIT_K, STREAM_K, order_kind, order_numbers
+from ascend_kernels.config import BLOCKS, EVEN, NZ, ROW_RUNS, RUNS, SPLIT_K, STREAM_K
 from ascend_kernels.emit.memory_map import k_granule
+from ascend_kernels.field import order_kind, order_numbers
 from ascend_kernels.problem import Problem
 from ascend_kernels.problem_record import shape_of
 from ascend_kernels.rule import Rule, at_least, multiple_of, rule

@@ -21,10 +21,9 @@ from ascend_kernels.config import (
     STREAM_K,
     SWAT,
     SWIZZLE_M,
-    order_kind,
-    order_numbers,
 )
 from ascend_kernels.emit.tile_grid import last_tile_size, merged_tiles, piece_granule, slice_length
+from ascend_kernels.field import order_kind, order_numbers
 from hwmodel.support.compiled import Record, ceil_div, compiled, fields, round_up
 
 SWAT_WINDOW = 4

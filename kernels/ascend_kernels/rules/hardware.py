@@ -2,10 +2,22 @@
 
 import numpy as np
 
-from ascend_kernels.config import EVEN, FIELDS, FULL_A, GEMV, K_TAIL, NZ, SPLIT_K, STREAM_K, Number
+from ascend_kernels.config import (
+    BODY_FIELDS,
+    EVEN,
+    FIELDS,
+    FULL_A,
+    GEMV,
+    K_TAIL,
+    NZ,
+    SCHEDULE_FIELDS,
+    SPLIT_K,
+    STREAM_K,
+)
 from ascend_kernels.emit import memory_map
 from ascend_kernels.emit.memory_map import k_granule, row_granule
 from ascend_kernels.emit.tile_grid import GRID_RULES, k_cut_is_plain, slice_length, tile_count
+from ascend_kernels.field import Number
 from ascend_kernels.problem import Problem
 from ascend_kernels.problem_record import shape_of
 from ascend_kernels.rule import Rule, at_least, multiple_of, rule
@@ -21,7 +33,7 @@ def _in_range(*names: str) -> list[Rule]:
         return Rule(
             "R1 range",
             f"{field.name} is {{value}}, outside {field.low} to {{limit}}",
-            lambda p, c: (getattr(c, field.name), p.chip.cores if field.name == "cores" else field.high),
+            lambda p, c: (getattr(c, field.name), field.high_on_chip(p) if field.high_on_chip else field.high),
             lambda value, limit: (value >= field.low) & (value <= limit),
         )
 
@@ -102,6 +114,8 @@ def k_tail_has_unit_flag(p: Problem, c: Record) -> tuple[Ints, Ints]:
     return (c.algorithm == K_TAIL) & (c.unit_flag == 0), 0
 
 
+# A field's range is checked just ahead of the first rule that reads it. The other fields need no place of their own.
+_RANGED_EARLY = ("base_m", "base_n", "l0c_buffers", "l0_buffers", "base_k", "buffer_depth", "k_l1_a", "k_l1_b")
 HARDWARE_RULES = (
     _whole_bytes("k", ""),
     _whole_bytes("m", " when A is transposed"),
@@ -127,12 +141,12 @@ HARDWARE_RULES = (
     _k_aligned("k_l1_a"),
     _k_aligned("k_l1_b"),
     step_within_chunk,
-    *_in_range("scale_k_l1"),
+    *_in_range(*(name for name in BODY_FIELDS if name not in _RANGED_EARLY)),
     window_covers_chunk,
     window_aligned,
     window_pitch,
     memory_map.bank_fits,
     memory_map.l1_fits,
-    *_in_range("cores", "k_splits", "tail_m", "tail_n", "merge_m", "merge_m_size", "merge_n", "merge_n_size"),
+    *_in_range(*SCHEDULE_FIELDS),
     *GRID_RULES,
 )

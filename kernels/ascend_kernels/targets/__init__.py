@@ -1,54 +1,63 @@
-"""The kernels that each code base really has. To add one, define a Kernel and list it in its target's KERNELS."""
+"""The kernels that each code base really has. A new target is a module with a TARGET, listed in _CODE_BASES."""
 
-from ascend_kernels.kernel import Kernel
+from collections.abc import Sequence
+
+from ascend_kernels.kernel import Kernel, Lacks, Refusal, Target
 from ascend_kernels.problem import Problem
 from ascend_kernels.targets import ascendc, cann_samples, catlass, pypto
-from ascend_kernels.targets.cann_samples.structs import packed_tiling
 from ascend_kernels.targets.generic import GENERIC
 from hwmodel.support.errors import InputError, unknown
 from hwmodel.support.parsing import one_of, squash
 
-__all__ = ["GENERIC", "TARGETS", "default_target", "find_kernel", "kernels_for", "packed_tiling"]
+__all__ = ["ANY", "GENERIC", "TARGETS", "default_target", "find_kernel", "find_target", "kernels_for", "kernels_named"]
 
-_CODE_BASES = {  # in the order in which they become the default
-    "cann-samples": cann_samples.KERNELS,
-    "catlass": catlass.KERNELS,
-    "pypto": pypto.KERNELS,
-    "ascendc": ascendc.KERNELS,
-}
-TARGETS: dict[str, tuple[Kernel, ...]] = _CODE_BASES | {
-    "any": (*(kernel for kernels in _CODE_BASES.values() for kernel in kernels), GENERIC)
-}
+# In the order in which they become the default.
+_CODE_BASES = (cann_samples.TARGET, catlass.TARGET, pypto.TARGET, ascendc.TARGET)
+ANY = Target("any", (*(kernel for target in _CODE_BASES if target.by_default for kernel in target.kernels), GENERIC))
+TARGETS = {target.name: target for target in (*_CODE_BASES, ANY)}
 
 
 def default_target(problem: Problem) -> str:
-    """The first target with a kernel for the problem."""
-    return next(name for name, kernels in TARGETS.items() if any(each.refusal(problem) is None for each in kernels))
+    """Names the first target with a kernel for the problem."""
+    return next(target.name for target in TARGETS.values() if target.by_default and target.accepting(problem))
+
+
+def find_target(name: str) -> Target:
+    return TARGETS[one_of("target", name, TARGETS)]
 
 
 def kernels_for(problem: Problem, target: str | None = None) -> tuple[Kernel, ...]:
-    """The target's kernels that accept the problem."""
-    target = default_target(problem) if target is None else one_of("target", target, tuple(TARGETS))
-    if kernels := tuple(kernel for kernel in TARGETS[target] if kernel.refusal(problem) is None):
+    """Gives the target's kernels that accept the problem."""
+    found = find_target(target or default_target(problem))
+    if kernels := found.accepting(problem):
         return kernels
-    reasons = _nearest_refusal(problem, TARGETS[target])
-    raise InputError(f"{target} has no kernel for this problem: {reasons}; try target {default_target(problem)}")
+    reason = found.refusal(problem) or _nearest_refusal(problem, found.kernels)
+    raise InputError(f"{found.name} has no kernel for this problem: {reason}; try target {default_target(problem)}")
+
+
+def kernels_named(problem: Problem, name: str, target: str | None = None) -> tuple[Kernel, ...]:
+    """Gives the kernels of this name that accept the problem. Under `any`, there may be several."""
+    homes = [find_target(target)] if target else [ANY, *(each for each in _CODE_BASES if not each.by_default)]
+    accepting = [kernel for home in homes for kernel in home.accepting(problem)]
+    if found := tuple(kernel for kernel in accepting if squash(kernel.name) == squash(name)):
+        return found
+    for home in homes:
+        if named := [kernel for kernel in home.kernels if squash(kernel.name) == squash(name)]:
+            reason = home.refusal(problem) or _nearest_refusal(problem, named)
+            raise InputError(f"kernel {named[0].name} cannot run this problem: {reason}")
+    known = dict.fromkeys(kernel.name for kernel in accepting or homes[0].kernels)
+    raise unknown(f"{target} kernel" if target else "kernel", name, known)
 
 
 def find_kernel(problem: Problem, name: str, target: str | None = None) -> Kernel:
-    """The kernel of this name that accepts the problem, in the target or else in any."""
-    kernels = TARGETS[one_of("target", target or "any", tuple(TARGETS))]
-    named = tuple(kernel for kernel in kernels if squash(kernel.name) == squash(name))
-    if not named:
-        known = dict.fromkeys(kernel.name for kernel in kernels if kernel.refusal(problem) is None)
-        raise unknown(f"{target} kernel" if target else "kernel", name, known or {each.name for each in kernels})
-    for kernel in named:
-        if kernel.refusal(problem) is None:
-            return kernel
-    raise InputError(f"kernel {named[0].name} cannot run this problem: {_nearest_refusal(problem, named)}")
+    """Gives the first of `kernels_named`, which is the only one if `target` is a code base."""
+    return kernels_named(problem, name, target)[0]
 
 
-def _nearest_refusal(problem: Problem, kernels: tuple[Kernel, ...]) -> str:
-    """The reason of the kernel that lacks least, and among those the one that got past the chip and the dtype."""
-    reasons = [str(kernel.refusal(problem)) for kernel in kernels]
-    return min(reasons, key=lambda reason: (f"no {problem.dtype} inputs" in reason, reason.count(",")))
+def _nearest_refusal(problem: Problem, kernels: Sequence[Kernel]) -> Refusal:
+    """Gives the refusal of the kernel that lacks least, among those that take the inputs' format if any does."""
+
+    def distance(refusal: Refusal) -> tuple[bool, int]:
+        return (refusal.inputs, len(refusal.things)) if isinstance(refusal, Lacks) else (False, 1)
+
+    return min((kernel.refusal(problem) for kernel in kernels), key=distance)

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ascend_kernels.config import BLOCKS, FIELDS, Config, order_kind, order_numbers
+from ascend_kernels.config import BLOCKS, FIELDS, Config
 from ascend_kernels.emit.memory_map import k_granule, l1_end
-from ascend_kernels.kernel import LADDER, Kernel
+from ascend_kernels.field import order_kind, order_numbers
+from ascend_kernels.kernel import LADDER, Kernel, Target
 from ascend_kernels.problem import Problem
 from ascend_kernels.problem_record import shape_of
 from ascend_kernels.rule import Rule, multiple_of, rule
@@ -154,4 +155,4 @@ GEMV = replace(
     refusal=vector_refusal(MATMUL.refusal),
     vendor_tiling=lambda p: _baseline(p) if p.m == 1 else None,
 )
-KERNELS = (MATMUL, GEMV)
+TARGET = Target("ascendc", (MATMUL, GEMV))

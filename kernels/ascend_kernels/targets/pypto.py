@@ -7,7 +7,7 @@ import numpy as np
 
 from ascend_kernels.config import Config
 from ascend_kernels.emit.memory_map import SUM_BYTES, l0_operand_bytes, slot_bytes
-from ascend_kernels.kernel import LADDER, Kernel
+from ascend_kernels.kernel import LADDER, Kernel, Refusal, Target
 from ascend_kernels.problem import Problem
 from ascend_kernels.problem_record import shape_of
 from ascend_kernels.rule import rule
@@ -26,7 +26,7 @@ def rows_fit(p: Problem, c: Record) -> tuple[Ints, Ints]:
     return p.m, MAX_INNER_AXIS if p.trans_a else MAX_OUTER_AXIS
 
 
-def _refusal(p: Problem) -> str | None:
+def _refusal(p: Problem) -> Refusal:
     inner = max(0 if p.trans_a else p.k, p.k if p.trans_b else p.n)
     if inner > MAX_INNER_AXIS or max(p.k, p.n) > MAX_OUTER_AXIS:
         return f"it takes inner axes up to {MAX_INNER_AXIS} and outer ones up to {MAX_OUTER_AXIS}"
@@ -92,4 +92,4 @@ SPLIT_K = replace(
     vendor_tiling=lambda p: None,
     baseline_note="",
 )
-KERNELS = (MATMUL, SPLIT_K)
+TARGET = Target("pypto", (MATMUL, SPLIT_K))

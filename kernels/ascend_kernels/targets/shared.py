@@ -7,8 +7,10 @@ from operator import or_
 
 import numpy as np
 
-from ascend_kernels.config import FIELDS, NZ, Value
+from ascend_kernels.config import FIELDS, NZ
 from ascend_kernels.emit.memory_map import row_granule
+from ascend_kernels.field import Value
+from ascend_kernels.kernel import KERNEL_SETTING, Lacks, Refusal
 from ascend_kernels.problem import Problem
 from ascend_kernels.problem_record import shape_of
 from ascend_kernels.rule import Rule, multiple_of
@@ -27,19 +29,19 @@ class Accepts:
     families: Collection[str] = ("950", "910b")
     features: Collection[str] = ()  # names from `needs`
 
-    def __call__(self, problem: Problem) -> str | None:
-        lacking = [] if problem.chip.family in self.families else [f"no build for {problem.chip.name}"]
+    def __call__(self, problem: Problem) -> Refusal:
+        lacking = [] if problem.chip.family in self.families else [f"build for {problem.chip.name}"]
         if problem.dtype not in self.types:
-            lacking.append(f"no {problem.dtype} inputs")
+            lacking.append(f"{problem.dtype} inputs")
         elif (outputs := self.types[problem.dtype]) is not None and problem.out_dtype not in outputs:
-            lacking.append(f"no {problem.out_dtype} output")
-        lacking += [f"no {name}" for name in needs(problem) if name not in self.features]
-        return f"it has {', '.join(lacking)}" if lacking else None
+            lacking.append(f"{problem.out_dtype} output")
+        lacking += [name for name in needs(problem) if name not in self.features]
+        return Lacks(tuple(lacking), inputs=problem.dtype not in self.types) if lacking else None
 
 
-def vector_refusal(refusal: Callable[[Problem], str | None]) -> Callable[[Problem], str | None]:
-    """For a GEMV kernel. That m is 1 is left to a rule."""
-    return lambda problem: refusal(problem) or ("it has no transposed A" if problem.trans_a else None)
+def vector_refusal(refusal: Callable[[Problem], Refusal]) -> Callable[[Problem], Refusal]:
+    """Adds a GEMV kernel's own refusal. That m is 1 is left to a rule."""
+    return lambda problem: refusal(problem) or (Lacks(("transposed A",)) if problem.trans_a else None)
 
 
 def needs(problem: Problem) -> list[str]:
@@ -56,7 +58,7 @@ def needs(problem: Problem) -> list[str]:
     return [name for name, wanted in asked.items() if wanted]
 
 
-def only(name: str, *values: Value, rule: str = "kernel setting") -> Rule:
+def only(name: str, *values: Value, rule: str = KERNEL_SETTING) -> Rule:
     """A tuned field takes no other values, whatever a user sets."""
     codes = [FIELDS[name].encode(value) for value in values]
     message = f"{name} is {{{name}}}, and this kernel has only {', '.join(map(str, values))}"

@@ -6,9 +6,10 @@ the first round, the rest of the first pass over cold data, the steady state, an
 
 import numpy as np
 
-from ascend_kernels.config import BLOCKS, NZ, ROW_RUNS, SPLIT_K, order_numbers
+from ascend_kernels.config import BLOCKS, NZ, ROW_RUNS, SPLIT_K
 from ascend_kernels.emit.memory_map import SUM_BYTES, scale_bytes
 from ascend_kernels.emit.tile_order import locate, partial_tiles
+from ascend_kernels.field import order_numbers
 from hwmodel.formats import BLOCK_BYTES
 from hwmodel.instructions import BIAS, CHANNEL_SCALE, SCALE_A, A, B, C
 from hwmodel.support.compiled import Record, ceil_div, compiled, fields, round_up

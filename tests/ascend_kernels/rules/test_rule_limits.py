@@ -144,7 +144,7 @@ def test_limit_is_legal_and_one_step_past_is_not(name, limit, past, rule, words)
 
 
 def test_no_rule_is_left_out():
-    assert {rule.name for kernel in TARGETS["any"] for rule in kernel.rules} == {case[3] for case in CASES}
+    assert {rule.name for kernel in TARGETS["any"].kernels for rule in kernel.rules} == {case[3] for case in CASES}
 
 
 @pytest.mark.parametrize(("name", "limit", "past"), [case[:3] for case in CASES[::3]])
@@ -221,7 +221,7 @@ def test_mx_legality_equals_an_independent_transcription():
         sizes = {name: draw.choice([256, 2 * draw.randint(1, 1500), draw.randint(1, 600)]) for name in "mkn"}
         flags = {"trans_a": draw.random() < 0.3, "trans_b": draw.random() < 0.7}
         problem = make_problem(dtype=draw.choice(["mxfp8", "mxfp4"]), **sizes, **flags)
-        for kernel in TARGETS["cann-samples"]:
+        for kernel in TARGETS["cann-samples"].kernels:
             if kernel.refusal(problem) is None:
                 configs = [kernel.complete(problem, random_settings(draw)) for _ in range(40)]
                 expected = [plainly_legal(kernel.name, problem, config) for config in configs]

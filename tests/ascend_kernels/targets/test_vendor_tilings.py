@@ -11,7 +11,8 @@ import pytest
 from ascend_kernels.config import to_records
 from ascend_kernels.emit.program import Program
 from ascend_kernels.problem import make_problem
-from ascend_kernels.targets import GENERIC, find_kernel, kernels_for, packed_tiling
+from ascend_kernels.targets import GENERIC, find_kernel, kernels_for
+from ascend_kernels.targets.cann_samples.structs import packed_tiling
 from hwmodel.support.errors import InputError
 from locations import TEST_DATA
 

@@ -11,8 +11,8 @@ import pytest
 
 import autotune
 from ascend_kernels.problem import make_problem
-from ascend_kernels.targets import find_kernel, packed_tiling
-from ascend_kernels.targets.cann_samples.structs import DENSE_STRUCT, MX_STRUCT
+from ascend_kernels.targets import find_kernel
+from ascend_kernels.targets.cann_samples.structs import DENSE_STRUCT, MX_STRUCT, packed_tiling
 
 HOSTILE = 'q"k */ ??/\n#error x\r\'\'\' """ {{ 7*7 }} 层\\'
 needs_compiler = pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")

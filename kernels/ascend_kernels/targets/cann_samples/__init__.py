@@ -1,5 +1,6 @@
 """The matmul programs of hicann/cann-samples, for the Ascend 950. Each takes its tiling as a struct at run time."""
 
+from ascend_kernels.kernel import Target
 from ascend_kernels.targets.cann_samples import dense, hif8, mx
 
-KERNELS = (*mx.KERNELS, *dense.KERNELS, *hif8.KERNELS)
+TARGET = Target("cann-samples", (*mx.KERNELS, *dense.KERNELS, *hif8.KERNELS), tiled_at_run_time=True)

@@ -9,7 +9,7 @@ from ascend_kernels.config import Config
 from ascend_kernels.emit.tile_grid import last_round_tiles
 from ascend_kernels.kernel import LADDER, Kernel
 from ascend_kernels.problem import Problem
-from ascend_kernels.rule import rule
+from ascend_kernels.rule import hazard, rule
 from ascend_kernels.targets.cann_samples import dense_tiler
 from ascend_kernels.targets.cann_samples.small_mmad import small_mmad
 from ascend_kernels.targets.cann_samples.structs import DENSE_STRUCT, MERGE_FIELDS
@@ -35,7 +35,7 @@ def split_fits(p: Problem, c: Record) -> tuple[Ints, Ints]:
     return np.any(pieces > 1) and last_round_tiles(p, c) * pieces, c.cores
 
 
-@rule("H5 fp32 cast", "the reduction casts fp32 to fp32 in a mode that is documented to round to whole numbers")
+@hazard("H5 fp32 cast", "the reduction casts fp32 to fp32 in a mode that is documented to round to whole numbers")
 def rounding_cast(p: Problem, c: Record) -> tuple[Ints, Ints]:
     return int(p.out_dtype == "fp32"), 0
 

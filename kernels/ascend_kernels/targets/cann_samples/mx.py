@@ -8,7 +8,7 @@ import numpy as np
 from ascend_kernels.config import FULL_A, Config
 from ascend_kernels.kernel import LADDER, Kernel
 from ascend_kernels.problem import Problem
-from ascend_kernels.rule import multiple_of, rule
+from ascend_kernels.rule import hazard, multiple_of, rule
 from ascend_kernels.targets.cann_samples import mx_tiler
 from ascend_kernels.targets.cann_samples.small_mmad import small_mmad
 from ascend_kernels.targets.cann_samples.structs import MERGE_FIELDS, MX_STRUCT
@@ -29,17 +29,19 @@ def cores_keep_their_row(p: Problem, c: Record) -> tuple[Ints, Ints]:
     return c.cores, ceil_div(p.m, c.base_m)
 
 
-@rule("H1 stale NZ strip", "at k {k} the last 32 K positions of B in L1 are never written, and may hold a NaN")
+@hazard("H1 stale NZ strip", "at k {k} the last 32 K positions of B in L1 are never written, and may hold a NaN")
 def stale_strip(p: Problem, c: Record) -> tuple[Ints, Ints]:
     return (p.format.bits == 8 and p.trans_b) & ((p.k - 1) % MX_PAIR < MX_GROUP), 0
 
 
-@rule("H2 NZ fill", "with B not transposed, the zero fill and the load overlap in L1 with no barrier between them")
+@hazard("H2 NZ fill", "with B not transposed, the zero fill and the load overlap in L1 with no barrier between them")
 def overlapping_fill(p: Problem, c: Record) -> tuple[Ints, Ints]:
     return int(not p.trans_b), 0
 
 
-@rule("H4 fill overrun", "at k {k} the zero fill of a transposed A runs past tiles of {value} rows, more than {limit}")
+@hazard(
+    "H4 fill overrun", "at k {k} the zero fill of a transposed A runs past tiles of {value} rows, more than {limit}"
+)
 def fill_overrun(p: Problem, c: Record) -> tuple[Ints, Ints]:
     strip = p.format.c0
     if p.format.bits != 4 or not p.trans_a:

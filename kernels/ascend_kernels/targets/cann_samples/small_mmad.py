@@ -16,7 +16,7 @@ from ascend_kernels.emit.tile_grid import (
 )
 from ascend_kernels.problem import Problem
 from ascend_kernels.problem_record import shape_of
-from ascend_kernels.rule import at_least, rule
+from ascend_kernels.rule import at_least, hazard
 from ascend_kernels.targets.cann_samples.tiler_steps import WINDOW_ROWS
 from hwmodel.formats import FRACTAL
 from hwmodel.support.compiled import Ints, Record, ceil_div, round_up
@@ -33,10 +33,11 @@ class Band(NamedTuple):
     piece: Ints  # the same, if the last-round split cuts it
 
 
-@rule(
+@hazard(
     "H3 small MMAD",
     "sums build up in an MMAD of only {value} 16 x 16 blocks, and below {limit} the toolkit asks for a barrier",
     at_least,
+    severity=lambda c: -c.base_k,  # shorter MMADs follow each other more closely
 )
 def small_mmad(p: Problem, c: Record) -> tuple[Ints, Ints]:
     count, last_round = tile_count(p, c), last_round_tiles(p, c)

@@ -3,32 +3,17 @@
 import struct
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
-from ascend_kernels.config import Config
+from ascend_kernels.config import Config, field_name
 from ascend_kernels.kernel import Kernel
 from ascend_kernels.problem import Problem
 from hwmodel.support.errors import InputError
 
-MERGE_FIELDS = {
-    "mBaseTailSplitCnt": "merge_m",
-    "nBaseTailSplitCnt": "merge_n",
-    "mTailMain": "merge_m_size",
-    "nTailMain": "merge_n_size",
-}
-_OUR_NAMES = MERGE_FIELDS | {
-    "usedCoreNum": "cores",
-    **dict.fromkeys(("baseM", "mL1"), "base_m"),
-    **dict.fromkeys(("baseN", "nL1"), "base_n"),
-    "baseK": "base_k",
-    **dict.fromkeys(("kL1", "kAL1"), "k_l1_a"),
-    "kBL1": "k_l1_b",
-    "scaleKL1": "scale_k_l1",
-    **dict.fromkeys(("mTailTile", "mTailCnt"), "tail_m"),
-    **dict.fromkeys(("nTailTile", "nTailCnt"), "tail_n"),
-    **dict.fromkeys(("nBufferNum", "l1BufferNum"), "buffer_depth"),
-    **dict.fromkeys(("dbL0c", "l0cDB"), "l0c_buffers"),
-}
+MERGE_FIELDS = {name: field_name(name) for name in ("mBaseTailSplitCnt", "nBaseTailSplitCnt", "mTailMain", "nTailMain")}
+_TILE_NAMES = {"mL1": "base_m", "nL1": "base_n"}  # in these programs, the L1 tile is the MMAD tile
+_our_name = cache(field_name)
 
 
 @dataclass(frozen=True)
@@ -40,7 +25,10 @@ class TilingStruct:
     def fill(self, problem: Problem, config: Config, **computed: int) -> dict[str, Any]:
         """Every field's value. `computed` gives those that are not a size or a config field under another name."""
         given = {"m": problem.m, "n": problem.n, "k": problem.k} | computed
-        return {name: given[name] if name in given else config[_OUR_NAMES[name]] for name in self.fields}
+        return {
+            name: given[name] if name in given else config[_TILE_NAMES.get(name) or _our_name(name)]
+            for name in self.fields
+        }
 
 
 MX_STRUCT = TilingStruct(

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ascend_kernels.config import Config
+from ascend_kernels.kernel import Refusal
 from ascend_kernels.problem import Problem
 from ascend_kernels.rule import rule
 from ascend_kernels.targets.catlass.common import (
@@ -34,7 +35,7 @@ def halves_fit(p: Problem, c: Record) -> tuple[Ints, Ints]:
     return np.maximum(strip, 2 * operand_bytes(p, c.base_n, c.k_l1_a)), HALF_L1
 
 
-def _pingpong_refusal(p: Problem) -> str | None:
+def _pingpong_refusal(p: Problem) -> Refusal:
     combined = p.bias + p.relu + (p.epilogue != "none") > 1
     return Accepts(_TYPES, ["910b"], _EXTRAS)(p) or (
         "it has a bias, ReLU or an epilogue, but no two of them together" if combined else None

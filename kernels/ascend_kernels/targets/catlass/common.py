@@ -3,8 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ascend_kernels.config import FIELDS, SWIZZLE_M, SWIZZLE_N, Config, Value, order_kind, order_numbers
-from ascend_kernels.kernel import LADDER, Kernel
+from ascend_kernels.config import FIELDS, SWIZZLE_M, SWIZZLE_N, Config
+from ascend_kernels.field import Value, order_kind, order_numbers
+from ascend_kernels.kernel import LADDER, Kernel, Refusal
 from ascend_kernels.problem import Problem
 from ascend_kernels.problem_record import shape_of
 from ascend_kernels.rule import Rule, rule
@@ -113,7 +114,7 @@ def catlass_kernel(
     *,
     policy: Callable[[Problem, Config], str],
     matmul: Callable[[Problem], str | None],
-    refusal: Callable[[Problem], str | None],
+    refusal: Callable[[Problem], Refusal],
     scheduler: Callable[[Config], str] = IDENTITY,
     tunes: Mapping[str, Sequence[Value] | None],
     fixed: Mapping[str, Any] | None = None,

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
-from ascend_kernels.config import FULL_A, Config, Value
-from ascend_kernels.kernel import LADDER
+from ascend_kernels.config import FULL_A, Config
+from ascend_kernels.field import Value
+from ascend_kernels.kernel import LADDER, Refusal
 from ascend_kernels.problem import Problem
 from ascend_kernels.rule import at_least, multiple_of, rule
 from ascend_kernels.targets.catlass import schedulers
@@ -103,12 +104,12 @@ def _preload_policy(p: Problem, c: Config) -> str:
     return template("MmadPreloadAsyncWithCallback", "ArchTag", 1, *_stages(c), c["l0c_buffers"], *flags)
 
 
-def _pingpong_refusal(p: Problem) -> str | None:
+def _pingpong_refusal(p: Problem) -> Refusal:
     """On Atlas A2 the older policy of this name serves all but HF32."""
     return Accepts({"tf32": None}, features=BIASES)(p) if on_a2(p) else _PLAIN(p)
 
 
-def _dequant_refusal(p: Problem) -> str | None:
+def _dequant_refusal(p: Problem) -> Refusal:
     lacking = Accepts(_TYPES, features=(*_FEATURES, *SCALES))(p)
     return lacking or ("it has a scale, and no form without one" if p.scale == "none" else None)
 
