@@ -48,7 +48,7 @@ FORMATS = {
 }
 
 _OTHER_SPELLINGS = {
-    "mxfp8": ("mxfp8e4m3",),
+    "mxfp8": ("mxfp8e4m3", "fp8ue8m0"),  # block scales that are powers of two repeat into MX scales
     "mxfp4": ("mxfp4e2m1",),
     "bf16": ("bfloat16",),
     "fp16": ("float16", "half"),

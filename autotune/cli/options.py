@@ -26,7 +26,9 @@ Settings = Annotated[
 def _problem_options(
     shape: Annotated[str, Option(metavar="M K N", help="Also MxKxN, and with trailing transposes: M K N 0 1.")],
     batch: Annotated[int | None, Option(help="Matrices in the batch.")] = None,
-    dtype: Annotated[str | None, Option(help="mxfp8 (default), mxfp4, bf16, fp16, fp32, tf32, int8, fp8, ...")] = None,
+    dtype: Annotated[
+        str | None, Option(help="mxfp8 (default), mxfp4, bf16, fp16, int8, w8a8, w8a16, w4a8, ...")
+    ] = None,
     dtype_b: Annotated[str | None, Option(help="B's format, where it differs from A's.")] = None,
     out_dtype: Annotated[str | None, Option(help="C's format.")] = None,
     chip: Annotated[str | None, Option(help="950pr (default), another name from `autotune chips`, or a file.")] = None,
@@ -36,7 +38,7 @@ def _problem_options(
     bias: Annotated[bool, Option("--bias", help="Add a bias to each column.")] = False,
     bias_dtype: Annotated[str | None, Option(help="The bias's format.")] = None,
     relu: Annotated[bool, Option("--relu", help="Apply ReLU in the write-out.")] = False,
-    scale: Annotated[str | None, Option(help="Scale in the write-out: tensor or channel.")] = None,
+    scale: Annotated[str | None, Option(help="tensor, channel, or token (rows times columns).")] = None,
     epilogue: Annotated[str | None, Option(help="add, gelu or silu, on the vector cores.")] = None,
     broadcast: Annotated[str | None, Option(help="a or b: the operand that the whole batch shares.")] = None,
     rounding: Annotated[str | None, Option(help="Of tf32 inputs: even (default) or away.")] = None,

@@ -8,11 +8,11 @@ import numpy as np
 from ascend_kernels.config import FIELDS, Config, to_records
 from ascend_kernels.kernel import Kernel
 from ascend_kernels.problem import Problem, make_problem
+from ascend_kernels.problem_types import dtype_name, scheme_or_dtype
 from ascend_kernels.targets import TARGETS, find_kernel
 from autotune.table import Group, Table
 from hwmodel.chips.chip import load_chip
 from hwmodel.chips.chip_file import altered_capacities
-from hwmodel.formats import format_name
 from hwmodel.support.errors import InputError
 from hwmodel.support.parsing import one_of
 
@@ -36,7 +36,7 @@ class Interval:
 def part_of(table: Table, dtype: str | None, chip: str | None, target: str | None) -> Table:
     groups = [group for group in table.groups if group.entries]
     if dtype:
-        groups = [group for group in groups if group.problem["dtype"] == format_name(dtype)]
+        groups = [group for group in groups if scheme_or_dtype(group.problem) == dtype_name(dtype)]
     if chip:
         spec = load_chip(chip).spec
         groups = [group for group in groups if group.problem["chip"] == spec] or [
@@ -48,7 +48,7 @@ def part_of(table: Table, dtype: str | None, chip: str | None, target: str | Non
         asked = " ".join(filter(None, (dtype, chip, target)))
         raise InputError(f"the table has no entries for {asked}" if asked else "the table has no entries")
     kept = {
-        "dtypes": sorted({group.problem["dtype"] for group in groups}),
+        "dtypes": sorted({scheme_or_dtype(group.problem) for group in groups}),
         "chips": [name for name in table.data["chips"] if any(name in (g.soc, g.problem["chip"]) for g in groups)],
         "groups": [group.data for group in groups],
     }

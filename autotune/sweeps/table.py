@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ascend_kernels.problem import PROBLEM_FIELDS, Problem, make_problem
+from ascend_kernels.problem_types import SCHEMES
 from autotune.sweeps.entries import joined_entries
 from autotune.sweeps.fingerprints import job_fingerprint, model_fingerprint
 from autotune.sweeps.job import Job
@@ -64,7 +65,7 @@ def table_data(job: Job, done: Done, failures: list[dict[str, str]], max_kernels
         "failures": failures,
         "model_fingerprint": model_fingerprint(),
         "job_fingerprint": job_fingerprint(job),
-        "dtypes": list(dict.fromkeys(each.dtype for each in problems)),
+        "dtypes": list(dict.fromkeys(each.dtype_label for each in problems)),
         "chips": list(dict.fromkeys(each.chip.spec for each in problems)),
         "loss": _loss(piece for _, piece in done),
         "max_kernels": max_kernels,
@@ -102,7 +103,7 @@ def _candidates(pieces: Iterable[Piece]) -> list[dict[str, Any]]:
 def _unusual(problem: Problem) -> list[str]:
     """The options that a lookup has to name, since it would get another value by leaving them out."""
     given = {name: getattr(problem, name) for name in _BASIC}
-    for name in ("scale", "bias", *PROBLEM_FIELDS):  # the usual types follow from the first two
+    for name in ("dtype_b", "scale", "out_dtype", "bias", *PROBLEM_FIELDS):  # the usual types follow in this order
         if getattr(make_problem(**given), name) != getattr(problem, name):
             given[name] = getattr(problem, name)
     implied = ("bias",) if "bias_dtype" in given else ()
@@ -131,6 +132,8 @@ def _spellings(problems: Sequence[Problem]) -> dict[str, dict[str, Any]]:
     for name in _FORMATS:
         used = {getattr(each, name) for each in problems}
         spellings[name] = {spelling: own for spelling, own in FORMAT_SPELLINGS.items() if own in used}
+    spellings["dtype"] |= SCHEMES
+    spellings["scale"] = {f"per{each.scale}": each.scale for each in problems if each.scale != "none"}
     for name in ("trans_a", "trans_b", "bias", "relu"):
         spellings[name] = _FLAG_WORDS
     socs = dict.fromkeys(each.chip.name for each in problems)

@@ -116,6 +116,10 @@ class Table:
         for name in _TO_BE_NAMED:
             if name not in named and len(self.data[f"{name}s"]) > 1:
                 raise LookupError(f"the table mixes {name}s, so name one: {name}={' or '.join(self.data[f'{name}s'])}")
+        dtypes = [named["dtype"]] if "dtype" in named else self.data["dtypes"]
+        scheme = spellings["dtype"].get(_squash(dtypes[0])) if dtypes else None
+        if isinstance(scheme, dict):  # a dtype such as w8a8 stands for several options
+            named = scheme | named | {"dtype": scheme["dtype"]}
         chip = _chip_spec(named.get("chip", ""))
 
         def matches(group: Group, name: str, value: Any) -> bool:

@@ -57,13 +57,14 @@ constants:
   vector_rate: {value: 64, unit: B/cycle, source: assumed}
 
 # Rates: cube-perf. Pairings, outputs and biases: pypto; int4 is taken to follow int8.
+# What the vector cores widen and dequantise follows the programs of CATLASS and cann-samples, and their like.
 types:
-  bf16: {macs_per_cycle: 4096, pairs_with: [bf16], outputs: [bf16, fp32], scaled_outputs: [int8], biases: [fp32]}
-  fp16: {macs_per_cycle: 4096, pairs_with: [fp16], outputs: [fp16, fp32], scaled_outputs: [int8], biases: [fp32, fp16]}
+  bf16: {macs_per_cycle: 4096, pairs_with: [bf16], outputs: [bf16, fp32], scaled_outputs: [int8], biases: [fp32], widens: [int8]}
+  fp16: {macs_per_cycle: 4096, pairs_with: [fp16], outputs: [fp16, fp32], scaled_outputs: [int8], biases: [fp32, fp16], widens: [int8]}
   fp32: {macs_per_cycle: 1024, pairs_with: [fp32], outputs: [fp32], scaled_outputs: [int8], biases: [fp32]}
   tf32: {macs_per_cycle: 2048, pairs_with: [tf32], outputs: [fp32], scaled_outputs: [int8], biases: [fp32]}
-  int8: {macs_per_cycle: 8192, pairs_with: [int8], outputs: [int32], scaled_outputs: [fp16, int8], biases: [int32]}
-  int4: {macs_per_cycle: 16384, pairs_with: [int4], outputs: [int32], scaled_outputs: [fp16, int8], biases: [int32]}
+  int8: {macs_per_cycle: 8192, pairs_with: [int8], outputs: [int32], scaled_outputs: [fp16, int8], biases: [int32], widens: [int4], dequantised_outputs: [bf16, fp16]}
+  int4: {macs_per_cycle: 16384, pairs_with: [int4], outputs: [int32], scaled_outputs: [fp16, int8], biases: [int32], dequantised_outputs: [bf16, fp16]}
 
 # Cores, clock and L2: platform. HBM: 1.6 TB/s is stated for the 64 GB cards, and 0.8 is reported for the 32 GB ones.
 parts:

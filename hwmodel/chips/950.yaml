@@ -56,18 +56,19 @@ constants:
   vector_rate: {value: 64, unit: B/cycle, source: assumed}
 
 # Rates: cube-perf. Pairings, outputs and biases: pypto, and the HiFloat8 programs of cann-samples.
+# What the vector cores widen and dequantise follows the programs of CATLASS and cann-samples, and their like.
 types:
-  mxfp8: {macs_per_cycle: 8192, pairs_with: [mxfp8, mxfp8_e5m2], outputs: [bf16, fp16, fp32], scaled_outputs: [int8], biases: [fp32, bf16, fp16]}
+  mxfp8: {macs_per_cycle: 8192, pairs_with: [mxfp8, mxfp8_e5m2], outputs: [bf16, fp16, fp32], scaled_outputs: [int8], biases: [fp32, bf16, fp16], widens: [mxfp4]}
   mxfp8_e5m2: {macs_per_cycle: 8192, pairs_with: [mxfp8_e5m2, mxfp8], outputs: [bf16, fp16, fp32], scaled_outputs: [int8], biases: [fp32, bf16, fp16]}
   mxfp4: {macs_per_cycle: 16384, pairs_with: [mxfp4], outputs: [bf16, fp16, fp32], scaled_outputs: [int8], biases: [fp32, bf16, fp16]}
-  bf16: {macs_per_cycle: 4096, pairs_with: [bf16], outputs: [bf16, fp32], scaled_outputs: [int8], biases: [fp32, bf16]}
-  fp16: {macs_per_cycle: 4096, pairs_with: [fp16], outputs: [fp16, fp32], scaled_outputs: [int8], biases: [fp32, fp16]}
+  bf16: {macs_per_cycle: 4096, pairs_with: [bf16], outputs: [bf16, fp32], scaled_outputs: [int8], biases: [fp32, bf16], widens: [int8]}
+  fp16: {macs_per_cycle: 4096, pairs_with: [fp16], outputs: [fp16, fp32], scaled_outputs: [int8], biases: [fp32, fp16], widens: [int8]}
   fp32: {macs_per_cycle: 256, pairs_with: [fp32], outputs: [fp32], scaled_outputs: [int8], biases: [fp32]}
   tf32: {macs_per_cycle: 2048, pairs_with: [tf32], outputs: [fp32], scaled_outputs: [int8], biases: [fp32]}
-  int8: {macs_per_cycle: 8192, pairs_with: [int8], outputs: [int32], scaled_outputs: [fp16, int8], biases: [int32]}
-  fp8: {macs_per_cycle: 8192, pairs_with: [fp8, fp8_e5m2], outputs: [bf16, fp16, fp32], scaled_outputs: [int8], biases: [fp32, bf16, fp16]}
-  fp8_e5m2: {macs_per_cycle: 8192, pairs_with: [fp8_e5m2, fp8], outputs: [bf16, fp16, fp32], scaled_outputs: [int8], biases: [fp32, bf16, fp16]}
-  hif8: {macs_per_cycle: 8192, pairs_with: [hif8], outputs: [bf16, fp16, fp32], scaled_outputs: [bf16, int8], biases: [fp32, bf16, fp16]}
+  int8: {macs_per_cycle: 8192, pairs_with: [int8], outputs: [int32], scaled_outputs: [fp16, int8], biases: [int32], widens: [int4], dequantised_outputs: [bf16, fp16]}
+  fp8: {macs_per_cycle: 8192, pairs_with: [fp8, fp8_e5m2], outputs: [bf16, fp16, fp32], scaled_outputs: [int8], biases: [fp32, bf16, fp16], dequantised_outputs: [bf16, fp16]}
+  fp8_e5m2: {macs_per_cycle: 8192, pairs_with: [fp8_e5m2, fp8], outputs: [bf16, fp16, fp32], scaled_outputs: [int8], biases: [fp32, bf16, fp16], dequantised_outputs: [bf16, fp16]}
+  hif8: {macs_per_cycle: 8192, pairs_with: [hif8], outputs: [bf16, fp16, fp32], scaled_outputs: [bf16, int8], biases: [fp32, bf16, fp16], dequantised_outputs: [bf16, fp16]}
 
 # Cores, clock and L2: platform. HBM of a 950PR: ddr_rate x 32 x 1650 MHz, which matches the stated 1.6 and 1.4 TB/s.
 # HBM of a 950DT: the 3.5 TB/s that deepseek-ai/DeepGEMM-Ascend reaches (4.0 is stated), scaled by ddr_rate.

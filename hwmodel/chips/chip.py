@@ -1,7 +1,7 @@
 """Chips: capacities, timing constants and supported types, read from the data files in `chips/`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,8 @@ class InputType:
     outputs: list[str]  # the usual one first, here and below
     scaled_outputs: list[str]
     biases: list[str]
+    widens: list[str] = field(default_factory=list)  # narrower formats of B, which the vector cores turn into A's
+    dequantised_outputs: list[str] = field(default_factory=list)  # where the vector cores apply the scales
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Chip:
         return replace(self, timing=timing, **capacities)
 
 
-CAPACITIES: dict[str, Any] = {field.name: field.type for field in fields(Chip) if field.type in (int, float)}
+CAPACITIES: dict[str, Any] = {each.name: each.type for each in fields(Chip) if each.type in (int, float)}
 
 
 @cache

@@ -5,8 +5,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+from ascend_kernels.problem_types import (
+    checked_types,
+    is_weight_only,
+    scales_on_vector_cores,
+    scheme_or_dtype,
+    spelt_out,
+)
 from hwmodel.chips.chip import Chip, load_chip
-from hwmodel.formats import FORMATS, Format, format_name
+from hwmodel.formats import FORMATS, Format
 from hwmodel.support.errors import InputError, unknown
 from hwmodel.support.parsing import flag, one_of, whole_number
 
@@ -15,7 +22,7 @@ MAX_SIZE = 2**32 - 1  # the vendor's tiling fields
 MAX_ELEMENTS = 2**40  # in one matrix: far beyond any chip's memory, and safe in 64-bit arithmetic
 RESERVABLE = ("l1", "l0a", "l0b", "l0c", "ub")
 CHOICES = {  # the default first
-    "scale": ("none", "tensor", "channel"),
+    "scale": ("none", "tensor", "channel", "token"),
     "epilogue": ("none", "add", "gelu", "silu"),
     "broadcast": ("none", "a", "b"),
     "rounding": ("none", "even", "away"),
@@ -23,6 +30,7 @@ CHOICES = {  # the default first
 }
 _SYNONYMS = {
     **dict.fromkeys(("off", "false"), "none"),
+    **{spelling + scale: scale for spelling in ("per", "per_", "per-") for scale in ("tensor", "channel", "token")},
     **dict.fromkeys(("rint", "cast_rint", "nearest_even"), "even"),
     **dict.fromkeys(("round", "cast_round"), "away"),
 }
@@ -58,6 +66,31 @@ class Problem:
         """A's format."""
         return FORMATS[self.dtype]
 
+    @property
+    def format_b(self) -> Format:
+        """B's format in global memory."""
+        return FORMATS[self.dtype_b]
+
+    @property
+    def dtype_label(self) -> str:
+        """The scheme, such as w8a8, or else A's format."""
+        return scheme_or_dtype(vars(self))
+
+    @property
+    def widens_b(self) -> bool:
+        """Whether the vector cores turn B into A's format before the cube reads it."""
+        return self.format_b.bits < self.format.bits
+
+    @property
+    def weight_only(self) -> bool:
+        """Whether B alone is quantised, so that any scale is B's."""
+        return is_weight_only(self.dtype, self.dtype_b)
+
+    @property
+    def dequantises(self) -> bool:
+        """Whether the vector cores scale the sums."""
+        return scales_on_vector_cores(self.chip, self.dtype, self.dtype_b, self.out_dtype, self.scale)
+
     def room(self, buffer: str) -> int:
         """Bytes of a buffer that the matmul may use."""
         return getattr(self.chip, f"{buffer}_bytes") - _reserved(self.reserve).get(buffer, 0)
@@ -72,7 +105,7 @@ class Problem:
 
     def __str__(self) -> str:
         batch = f" batch={self.batch}" if self.batch != 1 else ""
-        return f"m={self.m} k={self.k} n={self.n}{batch} {self.dtype}"
+        return f"m={self.m} k={self.k} n={self.n}{batch} {self.dtype_label}"
 
 
 PROBLEM_FIELDS = tuple(field.name for field in fields(Problem))
@@ -83,14 +116,14 @@ def make_problem(**options: Any) -> Problem:
     for name in options:
         if name not in PROBLEM_FIELDS:
             raise unknown("problem option", name, PROBLEM_FIELDS)
-    given = {name: value for name, value in options.items() if value is not None}
+    given = spelt_out(options)
     values: dict[str, Any] = checked_sizes({"batch": 1} | given)
     values |= {name: flag(name, given.get(name, default)) for name, default in _FLAG_DEFAULTS.items()}
     for name, choices in CHOICES.items():
         typed = given.get(name, choices[0])
         values[name] = one_of(name, _SYNONYMS.get(str(typed).lower(), typed), choices)
     chip = load_chip(given.get("chip", "950pr"))
-    values |= _types(chip, given, bias=values["bias"], scaled=values["scale"] != "none")
+    values |= checked_types(chip, given, bias=values["bias"], scale=values["scale"])
     if values["dtype"] == "tf32":
         values["rounding"] = "even" if values["rounding"] == "none" else values["rounding"]
     elif values["rounding"] != "none":
@@ -118,29 +151,6 @@ def checked_sizes(given: Mapping[str, Any]) -> dict[str, int]:
         if sizes["batch"] * sizes[rows] * sizes[cols] > MAX_ELEMENTS:
             raise InputError(f"batch x {rows} x {cols} is above the limit of 2^40 elements in one matrix")
     return sizes
-
-
-def _types(chip: Chip, given: Mapping[str, Any], *, bias: bool, scaled: bool) -> dict[str, Any]:
-    def supported(option: str, allowed: list[str], context: str) -> str:
-        name = format_name(given.get(option, allowed[0]), option)
-        if name not in allowed:
-            raise InputError(f"{chip.name} has no {option} {name}{context}; it supports {', '.join(allowed)}")
-        return name
-
-    given = {"dtype": "mxfp8", **given}
-    dtype = supported("dtype", list(chip.types), "")
-    inputs, context = chip.types[dtype], f" for {dtype} inputs"
-    outputs = inputs.scaled_outputs if scaled else inputs.outputs
-    names_bias = str(given.get("bias_dtype", "none")).lower() != "none"
-    return {
-        "dtype": dtype,
-        "dtype_b": supported("dtype_b", inputs.pairs_with, context),
-        "out_dtype": supported("out_dtype", outputs, f"{context} {'with' if scaled else 'without'} a scale"),
-        "bias": bias or names_bias,
-        "bias_dtype": supported("bias_dtype", inputs.biases, context)
-        if names_bias
-        else (inputs.biases[0] if bias else "none"),
-    }
 
 
 def _reserved(reserve: Any) -> dict[str, int]:
