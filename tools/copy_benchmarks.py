@@ -29,10 +29,12 @@ def _pass_cycles(chip: Any, copy: Any, missed: float) -> float:
     region.k_major, region.pitch = 1, copy.pitch
     sharers = chip.cores if copy.shared else 1
     own_bytes = copy.bytes * sharers / chip.cores
-    price = memory.price_reads(chip, region, copy.row_bytes, missed, sharers, copy.staggered)
+    memory.count_requests(chip, region, copy.row_bytes, 1)
+    slow = missed * memory.waited_share(chip, sharers, copy.staggered, True)
+    price = memory.price_reads(chip, region, copy.row_bytes, slow)
     alone = own_bytes * (price + chip.load_cycles / (copy.rows * copy.row_bytes))
     hbm_bytes = copy.bytes * missed * memory.hbm_load(chip, region, copy.row_bytes)
     l2_bytes = copy.bytes * sharers * memory.l2_load(chip, region, copy.row_bytes)
-    queueing = own_bytes * memory.same_address_cycles_per_byte(chip, region, copy.row_bytes, sharers)
+    queueing = own_bytes * memory.same_address_cycles_per_byte(chip, region, copy.row_bytes, sharers, 1.0)
     shared = memory.shared_cycles(chip, hbm_bytes, l2_bytes)
     return max(memory.contended(alone, shared), 0.0 if copy.staggered else queueing)

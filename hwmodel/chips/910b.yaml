@@ -5,6 +5,7 @@
 #   pypto       hicann/pypto:docs/zh/api/operation/pypto-{matmul,scaled_mm}.md
 #   cube-doc    cannmirror/asc-devkit:docs/zh/api/附录/Cube指令理论性能汇总.md
 #   mskpp       Ascend/mskpp:csrc/prof_data/resource910b.cpp
+#   limits      cannmirror/asc-devkit:docs/zh/guide/编程指南/高级编程/硬件实现/硬件约束/NPU架构版本2201.md
 #   profiled    worked out from the pipe times of the shipped measurements
 #   fit         written by `make calibrate`, from autotune/accuracy/data/priors.yaml and the shipped measurements
 #   assumed     our judgement; nothing published fixes it
@@ -19,41 +20,48 @@ constants:
   ub_bytes: {value: 196608, unit: B, source: platform}
   bias_table_bytes: {value: 1024, unit: B, source: platform}
   fixpipe_buffer_bytes: {value: 2048, unit: B, source: platform}
-  launch_us: {value: 3.35, unit: us, source: fit}
-  core_launch_us: {value: 0.114, unit: us per core, source: fit}
+  launch_us: {value: 3.38, unit: us, source: fit}
+  core_launch_us: {value: 0.0852, unit: us per core, source: fit}
   flag_cycles: {value: 0, unit: cycles, source: assumed}
   step_cycles: {value: 125, unit: cycles, source: assumed}
   tile_cycles: {value: 300, unit: cycles, source: assumed}
   queue_steps: {value: 8, unit: K steps, source: assumed}
-  hbm_share: {value: 0.934, unit: of hbm_tb_s, source: fit}
-  l2_rate: {value: 2090, unit: B/cycle, source: fit}
+  overlap_loss: {value: 0, unit: of the run, source: assumed}
+  hbm_share: {value: 0.929, unit: of hbm_tb_s, source: fit}
+  l2_rate: {value: 2020, unit: B/cycle, source: fit}
   l2_share: {value: 1, unit: of l2_bytes, source: fit}
   l2_write_cost: {value: 0.5, unit: of a read, source: assumed}
-  hit_rate: {value: 163, unit: B/cycle, source: fit}
-  miss_rate: {value: 41.4, unit: B/cycle, source: fit}
-  shared_miss_wait: {value: 0.685, unit: of a miss, source: fit}
+  hit_rate: {value: 162, unit: B/cycle, source: fit}
+  miss_rate: {value: 40.4, unit: B/cycle, source: fit}
+  miss_clock_mhz: {value: 1800, unit: MHz, source: platform}
+  shared_miss_wait: {value: 0.735, unit: of a miss, source: fit}
+  drifted_miss_wait: {value: 0.477, unit: of shared_miss_wait, source: fit}
   same_address_cycles: {value: 0.29, unit: cycles, source: assumed}
   load_cycles: {value: 45, unit: cycles, source: assumed}
   load_latency: {value: 60, unit: cycles, source: assumed}
-  row_cost: {value: 0.652, unit: per wasted byte, source: fit}
-  miss_row_cost: {value: 0.213, unit: per wasted byte, source: fit}
-  l2_row_cost: {value: 0.458, unit: per wasted byte, source: fit}
+  slice_load_cycles: {value: 1630, unit: cycles, source: fit}
+  cuts_requests: {value: 1, unit: 1 or 0, source: limits}
+  request_cycles: {value: 4.24, unit: cycles, source: fit}
+  block_row_cycles: {value: 13.6, unit: cycles, source: fit}
+  row_cost: {value: 0.785, unit: per wasted byte, source: fit}
+  miss_row_cost: {value: 0.18, unit: per wasted byte, source: fit}
+  l2_row_cost: {value: 0.42, unit: per wasted byte, source: fit}
   hbm_row_cost: {value: 0.035, unit: per waste squared, source: copy}
-  odd_pitch_rate: {value: 18, unit: B/cycle, source: copy}
-  odd_pitch_store: {value: 2.15, unit: factor, source: fit}
-  even_pitch_cost: {value: 1.87, unit: at 64 KiB, source: fit}
+  odd_pitch_store: {value: 1.93, unit: factor, source: fit}
+  even_pitch_cost: {value: 1.11, unit: at 64 KiB, source: fit}
   l0a_rate: {value: 256, unit: B/cycle, source: cube-perf}
   l0b_rate: {value: 128, unit: B/cycle, source: cube-perf}
   l0b_transposing_rate: {value: 128, unit: B/cycle, source: cube-doc}
   scale_rate: {value: 32, unit: B/cycle, source: cube-perf}
   copy_cycles: {value: 24, unit: cycles, source: profiled}
+  l0_swap_cycles: {value: 69.3, unit: cycles, source: fit}
   bank_conflict: {value: 1.22, unit: factor, source: profiled}
   mmad_latency: {value: 62, unit: cycles, source: profiled}
   store_rate: {value: 116, unit: B/cycle, source: mskpp}
   store_l2_rate: {value: 86, unit: B/cycle/core, source: platform}
   store_cycles: {value: 20, unit: cycles, source: cube-perf}
-  reduce_us: {value: 10.3, unit: us, source: fit}
-  reduce_rate: {value: 107, unit: B/cycle, source: fit}
+  reduce_us: {value: 7.64, unit: us, source: fit}
+  reduce_rate: {value: 115, unit: B/cycle, source: fit}
   vector_rate: {value: 64, unit: B/cycle, source: assumed}
 
 # Rates: cube-perf. Pairings, outputs and biases: pypto; int4 is taken to follow int8.

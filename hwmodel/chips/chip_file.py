@@ -1,5 +1,6 @@
 """Users' own chips: our YAML chip file, and CANN platform files."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
@@ -10,6 +11,7 @@ import yaml
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from hwmodel.chips.chip import CAPACITIES, Chip, family_files, load_chip, shipped_chips
+from hwmodel.chips.outdated import COPIED, find_outdated
 from hwmodel.chips.platform_file import read_platform_file
 from hwmodel.support.errors import InputError, unknown
 from hwmodel.support.files import MIB, write_atomically
@@ -77,7 +79,11 @@ def _from_yaml(data: Any, path: Path | str) -> Chip:
         base = load_chip(file.base)
     except InputError as error:
         raise InputError(f"{path}: base: {error}") from None
-    units, constants = _units(base), file.constants or {}
+    units, given = _units(base), file.constants or {}
+    outdated = find_outdated(base.family, base.timing, {name: (c.value, c.source) for name, c in given.items()})
+    for note in outdated.notes():
+        print(f"autotune: {path}: {note}", file=sys.stderr)
+    constants = {name: constant for name, constant in given.items() if name not in outdated}
     for name, constant in constants.items():
         if name not in units:
             raise InputError(f"{path}: constants: {unknown('constant', name, units)}")
@@ -109,7 +115,7 @@ def _allowed_range(name: str, unit: str) -> tuple[float, float]:
         return _PART_RANGES.get(name, _BUFFER_RANGE)
     if unit.endswith("steps"):
         return 1, _LARGEST_TIMING
-    rate_or_size = "/" in unit or unit in ("B", "factor") or unit.removeprefix("of ") in CAPACITIES
+    rate_or_size = "/" in unit or unit in ("B", "factor", "MHz") or unit.removeprefix("of ") in CAPACITIES
     return _SMALLEST_DIVISOR if rate_or_size else 0, _LARGEST_TIMING
 
 
@@ -127,7 +133,7 @@ def write_chip_file(chip: Chip, path: Path | str, sources: Mapping[str, str]) ->
     units, shipped = _units(chip), _constants(base)
     lines = [f"format: {FORMAT}", f"name: {_quoted(chip.name)}", "constants:"]
     for name, value in _constants(chip).items():
-        source = sources.get(name) or ("base chip" if value == shipped[name] else Path(chip.file).name or "user")
+        source = sources.get(name) or (COPIED if value == shipped[name] else Path(chip.file).name or "user")
         lines.append(f"  {name}: {{value: {value}, unit: {_quoted(units[name])}, source: {_quoted(source)}}}")
     if chip.measured:
         lines.append(f"measured: [{', '.join(map(_quoted, chip.measured))}]")

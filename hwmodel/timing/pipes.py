@@ -92,6 +92,16 @@ def launch_us(chip: Record, cores: int) -> float:
 
 
 @compiled
+def overlap_lost(chip: Record, cycles: float, tally: np.ndarray, depth: int) -> float:
+    """The cycles that a core loses because load times scatter, beyond the `cycles` that even loads would take.
+
+    That matters only where loads and MMADs both nearly fill the run, and less with more L1 slots.
+    """
+    both_busy = min(1.0, tally[MTE2] * tally[MULTIPLYING] / max(1.0, cycles) ** 2)
+    return chip.overlap_loss * cycles * both_busy**3 / max(1, depth - 1)
+
+
+@compiled
 def finish_time(core: Record) -> float:
     return max(core.summed, core.pipe[FIXPIPE], core.pipe[VECTOR])
 
@@ -132,7 +142,7 @@ def _load(chip: Record, region: Record, core: Record, load: Record) -> None:
     rows, row_length = (load.rows, along_k) if region.k_major else (along_k, load.rows)
     alone = chip.load_cycles + size * region.cycles_per_byte
     alone += rows * waste_cycles(region, ceil_div(row_length * row_bits, 8))
-    end = start + max(alone, size * region.floor_per_byte)
+    end = start + max(alone, size * region.floor_per_byte, region.least_cycles)
     _occupy(core, MTE2, load, start, end)
     core.tally[MTE2] += chip.load_latency - max(0.0, core.loaded - start)  # latency that no transfer overlaps
     core.loaded = end + chip.load_latency
@@ -160,6 +170,8 @@ def _copy(chip: Record, operation: Record, region: Record, core: Record, copy: R
     end = start + cycles + chip.copy_cycles
     _occupy(core, MTE1, copy, start, end)
     core.ready[copy.writes] = core.free[copy.reads] = core.free[copy.reads_scales] = end + chip.flag_cycles
+    if start < core.pipe[CUBE]:  # the cube is reading the other half of L0, and has to change over
+        core.ready[copy.writes] += chip.l0_swap_cycles
 
 
 @compiled

@@ -13,6 +13,7 @@
   row_cost: {value: 0.1, spread: 0.05, bounds: [0, 1], basis: "copy: rows of 128 B take 29% longer"}
   l2_row_cost: {value: 0.1, spread: 0.1, bounds: [0, 1], basis: "as row_cost"}
   odd_pitch_store: {value: 2, spread: 1, bounds: [1, 6], basis: "judgement: a partly written block is read first"}
+  overlap_loss: {value: 0.03, spread: 0.03, bounds: [0, 0.3], basis: "judgement: load times scatter by a few percent"}
   store_rate: {value: 93, spread: 20, bounds: [40, 128], basis: "mskpp: 93 B/cycle for one core"}
 910b:
   launch_us: {value: 3, spread: 2, bounds: [0.5, 20], basis: "as on the 950"}
@@ -23,6 +24,11 @@
   hit_rate: {value: 160, spread: 20, bounds: [80, 200], basis: "mskpp: 150 to 163 B/cycle for one core"}
   miss_rate: {value: 36, spread: 8, bounds: [20, 100], basis: "mskpp: the hit rate over 4.5"}
   shared_miss_wait: {value: 0.75, spread: 0.25, bounds: [0, 1], basis: "judgement: 1 in lockstep, less as cores drift"}
+  drifted_miss_wait: {value: 0.6, spread: 0.3, bounds: [0, 1], basis: "judgement: cores drift apart after the first round"}
+  request_cycles: {value: 3.2, spread: 1.5, bounds: [0, 20], basis: "mskpp: a 512 B request takes 3.2 cycles at the hit rate"}
+  block_row_cycles: {value: 14, spread: 4, bounds: [0, 50], basis: "JINX0004/op_opt: a probe gives about 8 ns for a row of 32 B"}
+  slice_load_cycles: {value: 1200, spread: 600, bounds: [0, 5000], basis: "JINX0004/op_opt: about 1.3 us for each piece of K, which has two loads"}
+  l0_swap_cycles: {value: 30, spread: 40, bounds: [0, 300], basis: "judgement: as flag_cycles on the 950"}
   row_cost: {value: 0.75, spread: 0.25, bounds: [0, 1], basis: "judgement: 1 if every request took the same time"}
   miss_row_cost: {value: 0.15, spread: 0.05, bounds: [0, 1], basis: "copy: streaming rows of 128 B reaches 1.07 TB/s"}
   l2_row_cost: {value: 0.25, spread: 0.25, bounds: [0, 1], basis: "judgement: between hbm_row_cost and row_cost"}

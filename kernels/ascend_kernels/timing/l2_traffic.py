@@ -15,6 +15,8 @@ from hwmodel.instructions import BIAS, CHANNEL_SCALE, SCALE_A, A, B, C
 from hwmodel.support.compiled import Record, ceil_div, compiled, fields, round_up
 from hwmodel.timing.transfers import (
     contended,
+    count_requests,
+    describe_region,
     hbm_load,
     l2_load,
     miss_rate,
@@ -22,6 +24,7 @@ from hwmodel.timing.transfers import (
     same_address_cycles_per_byte,
     shared_cycles,
     store_cycles_per_byte,
+    waited_share,
 )
 
 OPENING, COLD, STEADY, LAST, PHASES = range(5)
@@ -86,25 +89,20 @@ def price_phases(
             stored = _count_reads(chip, shape, c, schedule, traffic, bounds[phase], bounds[phase + 1])
             if phase == LAST:
                 _cut_into_pieces(schedule, traffic, regions[phase])
-            _price(chip, c, traffic, stored, readers, regions[phase])
+            count_requests(chip, regions[phase, A], traffic.a.row_bytes, schedule.rounds)
+            count_requests(chip, regions[phase, B], traffic.b.row_bytes, schedule.rounds)
+            _price(chip, c, traffic, stored, readers, regions[phase], bounds[phase], bounds[phase + 1])
 
 
 @compiled
 def _describe_regions(shape: Record, c: Record, regions: np.ndarray) -> None:
     for operand, size, k_major in ((A, shape.m, shape.a_k_major), (B, shape.n, shape.b_k_major)):
         pitch = (shape.k if k_major else size) * shape.bits // 8
-        _describe(regions[operand], shape.bits, k_major, operand == B and c.layout == NZ, pitch)
-        _describe(regions[SCALE_A + operand], 8, k_major, False, scale_bytes(shape.k) if k_major else 2 * size)
-    _describe(regions[BIAS], 8 * shape.bias_bytes, 0, True, 0)
-    _describe(regions[CHANNEL_SCALE], 8 * shape.channel_scale_bytes, 0, True, 0)
-    _describe(regions[C], shape.out_bits, 0, False, shape.n * shape.out_bits // 8)
-
-
-@compiled
-def _describe(region: Record, bits: int, k_major: int, blocked: bool, pitch: int) -> None:
-    region.bits, region.k_major, region.blocked, region.pitch = bits, k_major, blocked, pitch
-    region.cycles_per_byte = region.floor_per_byte = 0.0
-    region.cycles_per_line_waste = region.cycles_per_sector_waste = 0.0
+        describe_region(regions[operand], shape.bits, k_major, operand == B and c.layout == NZ, pitch)
+        describe_region(regions[SCALE_A + operand], 8, k_major, False, scale_bytes(shape.k) if k_major else 2 * size)
+    describe_region(regions[BIAS], 8 * shape.bias_bytes, 0, True, 0)
+    describe_region(regions[CHANNEL_SCALE], 8 * shape.channel_scale_bytes, 0, True, 0)
+    describe_region(regions[C], shape.out_bits, 0, False, shape.n * shape.out_bits // 8)
 
 
 @compiled
@@ -267,8 +265,10 @@ def _cut_into_pieces(schedule: Record, traffic: Record, regions: np.ndarray) -> 
 
 
 @compiled
-def _price(chip: Record, c: Record, traffic: Record, stored: float, readers: float, regions: np.ndarray) -> None:
-    """Prices a phase from its counts: each core's loads alone, then stretched to fit the limits that cores share."""
+def _price(
+    chip: Record, c: Record, traffic: Record, stored: float, readers: float, regions: np.ndarray, first: int, end: int
+) -> None:
+    """Prices the rounds from `first` up to `end`: each core's loads alone, then stretched to fit shared limits."""
     written_back = stored * max(0.0, 1.0 - chip.l2_share * chip.l2_bytes / traffic.footprint)
     traffic.hbm_bytes += written_back
     traffic.l2_bytes += stored
@@ -279,13 +279,17 @@ def _price(chip: Record, c: Record, traffic: Record, stored: float, readers: flo
             side.missed = side.distinct = side.reads
         region, scales, size = regions[operand], regions[SCALE_A + operand], side.reads * side.panel_bytes
         missed, sharers = side.missed / side.distinct, max(1.0, side.reads / side.distinct)
-        side.alone = price_reads(chip, region, side.row_bytes, missed, sharers, c.shuffle_k)
-        price_reads(chip, scales, side.row_bytes, missed, sharers, c.shuffle_k)
+        if c.algorithm == SPLIT_K:  # as measured on MatMulV3, whose slices go to the cube a short piece at a time
+            region.cycles_per_row, region.least_cycles = 0.0, chip.slice_load_cycles
+        slow = missed * waited_share(chip, sharers, c.shuffle_k, first == 0)
+        side.alone = price_reads(chip, region, side.row_bytes, slow)
+        price_reads(chip, scales, side.row_bytes, slow)
         scales.cycles_per_sector_waste = 0.0  # measured: rows of 16 bytes of scales cost far less than a sector
         alone += size * side.alone
-        if c.buffer_depth > 1 and not c.shuffle_k:  # with one buffer, a line's queue drains while its readers multiply
-            queueing = size * same_address_cycles_per_byte(chip, region, side.row_bytes, sharers)
-            same_address = max(same_address, queueing)
+        if not c.shuffle_k and (c.buffer_depth > 1 or region.cuts_requests):
+            # On a 950 with one buffer, a line's queue drains while its readers multiply.
+            queue = same_address_cycles_per_byte(chip, region, side.row_bytes, sharers, side.distinct / (end - first))
+            same_address = max(same_address, size * queue)
         hbm_bytes += side.missed * side.panel_bytes * hbm_load(chip, region, side.row_bytes)
         l2_bytes += size * l2_load(chip, region, side.row_bytes)
         traffic.hbm_bytes += side.missed * side.panel_bytes

@@ -17,7 +17,7 @@ from ascend_kernels.timing.workloads import WORKLOAD, count_work
 from hwmodel.instructions import CUBE, FIXPIPE, INSTRUCTION, MTE1, MTE2, VECTOR, B
 from hwmodel.support.compiled import Record, compiled, fields
 from hwmodel.support.jit import entry_point
-from hwmodel.timing.pipes import CORE, LOAD_WAIT, MULTIPLYING, OPERATION, PIPES, launch_us
+from hwmodel.timing.pipes import CORE, LOAD_WAIT, MULTIPLYING, OPERATION, PIPES, launch_us, overlap_lost
 from hwmodel.timing.transfers import REGION, REGIONS, constants_of, reduce_cycles, shared_cycles
 
 PREDICTION = np.dtype(
@@ -129,6 +129,9 @@ def _predict(launch: Launch, memory: Memory, workloads: np.ndarray, task: Record
             forget(memory, walk)
         walk_core(launch, memory, core, task, walk)
         slices_done = max(slices_done, walk.slices_done)
+        lost = overlap_lost(chip, walk.cycles, walk.tally, c.buffer_depth)
+        walk.cycles += lost
+        walk.tally[LOAD_WAIT] += lost
         if walk.cycles > finish:
             finish = walk.cycles
             _report_core(launch, workloads, core, walk, out)
