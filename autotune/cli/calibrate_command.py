@@ -29,10 +29,12 @@ def command(
 
     from autotune.accuracy.calibrate import calibrate
     from autotune.accuracy.measurements import read_measurements
+    from autotune.files.outputs import require_not_input
     from hwmodel.chips.chip import load_chip
     from hwmodel.chips.chip_file import write_chip_file
 
     base = load_chip(chip)
+    require_not_input(out, [measured, base.file])
     file = read_measurements(measured, base)
     note_unused_rows(file.skipped, file.illegal)
     result = calibrate(file.usable, base, from_priors=from_priors)

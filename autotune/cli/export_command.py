@@ -21,13 +21,13 @@ def command(
     Example: autotune export out/table.json --format cann-samples --out autotune_tilings.h
     """
     from autotune.export import export_table
+    from autotune.files.outputs import require_not_input
     from autotune.table import load_table
     from hwmodel.support.errors import InputError
     from hwmodel.support.files import write_atomically
 
     loaded = load_table(table)
-    if out.resolve() in (table.resolve(), (table / "table.json").resolve()):
-        raise InputError(f"{out}: --out would overwrite the table")
+    require_not_input(out, [table, table / "table.json"])
     try:
         text = export_table(loaded, format, dtype=dtype, chip=chip, target=target)
     except InputError as error:

@@ -32,6 +32,7 @@ def command(
     Example: autotune import PROF_000001 --chip 910b3 --out measured.csv
     """
     from autotune.files.csv import write_csv
+    from autotune.files.outputs import require_not_input
     from autotune.profiles import import_profiles
 
     tiling = parse_settings(settings)
@@ -41,8 +42,7 @@ def command(
     sizes = parse_shape(shape) if shape else {}
     imported = import_profiles(profiles, stated | sizes, {each: values[0] for each, values in tiling.items()}, name)
     frame = imported.measurements
-    if out.exists() and any(out.samefile(report.file) for report in imported.files):
-        raise InputError(f"{out}: --out would replace a profile")
+    require_not_input(out, [chip, *imported.inputs])
     if frame.empty:
         raise InputError("\n".join(str(report.refused) for report in imported.files))
     write_csv(frame, out)

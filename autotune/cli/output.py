@@ -2,7 +2,13 @@
 
 import json
 import sys
-from typing import Any, NoReturn
+from typing import Annotated, Any, NoReturn
+
+from typer import Option
+
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Also replace files in the folder that are yours, changed or another job's.")
+]
 
 
 def print_json(result: Any) -> None:

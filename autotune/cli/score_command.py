@@ -18,9 +18,12 @@ def command(
     Example: autotune score candidates.csv --out scored.csv
     """
     from autotune.files.csv import write_csv
+    from autotune.files.outputs import require_not_input
     from autotune.scoring import score
 
+    require_not_input(out, [candidates])
     scored = score(candidates, target=target)
+    require_not_input(out, (candidates.parent / chip for chip in set(scored.get("chip", ())) if chip))
     write_csv(scored, out)
     rows, legal = len(scored), int(scored["legal"].sum())
     if as_json:

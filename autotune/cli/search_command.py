@@ -4,7 +4,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from autotune.cli.options import Json, Settings, Target, parse_baseline, parse_settings, takes_problem
-from autotune.cli.output import print_json
+from autotune.cli.output import Overwrite, print_json
 
 
 @takes_problem
@@ -30,7 +30,7 @@ def command(
     allow_nz: Annotated[bool, Option("--allow-nz", help="Allow recommending weights repacked as NZ.")] = False,
     baseline: Annotated[list[str] | None, Option(metavar="NAME=V,...", help="Your own config to beat.")] = None,
     out: Annotated[Path | None, Option(help="A folder for the leaderboard, table and report.")] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace another job's table in --out.")] = False,
+    overwrite: Overwrite = False,
     print_target: Annotated[bool, Option("--print-target", help="Print only the executable's name.")] = False,
     as_json: Json = False,
 ) -> None:

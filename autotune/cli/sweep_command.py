@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from autotune.cli.options import Json
-from autotune.cli.output import note, print_json
+from autotune.cli.output import Overwrite, note, print_json
 
 
 def command(
@@ -14,7 +14,7 @@ def command(
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     measurements: Annotated[Path | None, Option(help="A CSV file whose measured rows decide their entries.")] = None,
     max_kernels: Annotated[int | None, Option(help="Use at most this many compile-time configs.")] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace another job's table in --out.")] = False,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Tune many shapes, or a whole model for every token count, into a lookup table. Run it again to resume.

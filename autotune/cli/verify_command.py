@@ -1,5 +1,6 @@
 """autotune verify"""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,7 +8,7 @@ import typer
 from typer import Option
 
 from autotune.cli.options import Json, Settings, Target, parse_settings, takes_problem
-from autotune.cli.output import note, print_json
+from autotune.cli.output import Overwrite, note, print_json
 
 _RULE_NAMES = {"exact": "exact equality", "vendor": "the vendor's rule", "bound": "the rounding bound"}
 
@@ -22,6 +23,7 @@ def command(
         Option(metavar="DIR", help="Also write the vendor's .bin files there, or check its output/npu_out.bin."),
     ] = None,
     signed: Annotated[bool, Option("--signed", help="Use signed data with zeros, not the vendor's ranges.")] = False,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Run the recommended or given config on the CPU, and compare the whole product with a reference.
@@ -31,7 +33,8 @@ def command(
     from ascend_kernels.numerics.launch import require_memory
     from ascend_kernels.numerics.verify import verify
     from ascend_kernels.problem import make_problem
-    from ascend_kernels.targets.cann_samples.data_files import NPU_OUTPUT, check_output, require_program, write_inputs
+    from ascend_kernels.targets.cann_samples.data_files import NPU_OUTPUT, check_output, data_files, require_program
+    from autotune.files.outputs import output_folder
     from autotune.options import SearchOptions
     from autotune.tuning.search import Search
     from autotune.tuning.selection import choose
@@ -54,11 +57,15 @@ def command(
     if not choice.broken_rules:
         if data is not None and (data / NPU_OUTPUT).exists():  # the files beside it are what it was made from
             result["npu_verdict"] = check_output(problem, data).to_dict()
-        note(f"autotune: running {problem} on the CPU")
-        verdict = verify(problem, choice.config, data=result["data"])
-        result["verdict"] = verdict.to_dict()
-        if data is not None and verdict.passed and not result["npu_verdict"]:
-            result["files"] = list(map(str, write_inputs(problem, choice.config["layout"], data)))
+        writes = data is not None and not result["npu_verdict"]
+        files = data_files(problem, choice.config["layout"]) if writes else {}
+        with output_folder(data, files, overwrite=overwrite) if data and files else nullcontext() as folder:
+            note(f"autotune: running {problem} on the CPU")
+            verdict = verify(problem, choice.config, data=result["data"])
+            result["verdict"] = verdict.to_dict()
+            if folder and verdict.passed:
+                folder.write(files)
+                result["files"] = [str(folder.path / name) for name in files]
     verdicts = [result[name] for name in ("verdict", "npu_verdict") if result[name]]
     result["passed"] = not choice.broken_rules and all(each["passed"] for each in verdicts)
 

@@ -8,6 +8,7 @@ from typing import Any
 from ascend_kernels.config import Config
 from ascend_kernels.problem import Problem
 from autotune.explanation.timelines import Timeline, timelines
+from autotune.files.outputs import require_not_input
 from autotune.tuning.text import PIPE_LABELS, describe_config, describe_problem
 from hwmodel.instructions import PIPE_NAMES
 from hwmodel.support.files import write_atomically
@@ -19,6 +20,7 @@ _SHOWN_FIELDS = ("rows", "cols", "length", "k")
 
 
 def write_trace(problem: Problem, config: Config, path: Path | str) -> None:
+    require_not_input(path, [problem.chip.file])
     cores = timelines(problem, config, range(config["cores"]), MAX_INSTRUCTIONS // config["cores"])
     trace = {
         "displayTimeUnit": "ns",

@@ -46,6 +46,7 @@ class FileReport:
 class Imported:
     measurements: pd.DataFrame
     files: list[FileReport]
+    inputs: list[Path]  # the profiles, and the files of pipe times beside them
 
 
 def import_profiles(
@@ -55,7 +56,8 @@ def import_profiles(
     importer = _Importer(stated, settings, name)
     files = list({file.resolve(): file for path in paths for file in _profile_files(path)}.values())
     reports = [importer.read(file) for file in files if not _serves_another(file, files)]
-    return Imported(to_frame(list(importer.measurements.values())), reports)
+    pipe_files = filter(None, (msprof.pipe_file_beside(file) for file in files))
+    return Imported(to_frame(list(importer.measurements.values())), reports, [*files, *pipe_files])
 
 
 def _profile_files(path: Path) -> Iterator[Path]:

@@ -10,11 +10,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from autotune import __version__
 from autotune.explanation.anatomy import PART_LABELS
+from autotune.files.outputs import output_folder
 from autotune.report.folder import Folder, Row, clipped, read_folder
 from autotune.report.layers import GAINS, NOTICEABLE, STAYS, Outcome, thinned
 from autotune.report.shapes import describe_shape
 from autotune.tuning.text import microseconds, source_label
-from hwmodel.support.files import write_atomically
 
 # These keep any report under 10 MB, of which Plotly takes nearly half.
 MAX_DETAILED = 20
@@ -26,14 +26,22 @@ MAX_LISTED = 200
 _SCRIPTS = ("common.js", "layers.js", "shape.js", "page.js")
 
 
-def write_report(folder: Path | str) -> Path:
+def write_report(folder: Path | str, *, overwrite: bool = False) -> Path:
     """Writes report.html from the files that a sweep or `search --out` left in the folder."""
+    page = report_page(folder)  # first, so that a folder with no table is left as it is
+    with output_folder(folder, ["report.html"], overwrite=overwrite) as output:
+        output.write({"report.html": page})
+    return Path(folder, "report.html")
+
+
+def report_page(folder: Path | str) -> str:
+    """The text of the folder's report."""
     found = read_folder(Path(folder))
     every = [Outcome(layer) for layer in found.layers]
     most_gaining = set(sorted(every, key=lambda each: -(each.best_gain or 0))[:MAX_LAYERS])
     outcomes = [each for each in every if each in most_gaining]
     assets = files(__name__.rpartition(".")[0]) / "assets"
-    page = _template().render(
+    return _template().render(
         version=__version__,
         table=found.table.data,
         every=every,
@@ -53,8 +61,6 @@ def write_report(folder: Path | str) -> Path:
             for path in (files("plotly") / "package_data" / "plotly.min.js", *(assets / name for name in _SCRIPTS))
         ],
     )
-    write_atomically(path := found.path / "report.html", page)
-    return path
 
 
 def _template() -> Any:

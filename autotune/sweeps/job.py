@@ -29,6 +29,13 @@ class Job:
     max_kernels: int | None = None
     measurements: Path | None = None
     notes: tuple[str, ...] = ()
+    files: tuple[Path, ...] = ()  # that it was read from
+
+    @property
+    def inputs(self) -> set[Path | str | None]:
+        """Every file that the user gave it, none of which a sweep may write to."""
+        stores = {each.options.storage for each in self.shapes if isinstance(each.options.storage, str | Path)}
+        return {*self.files, self.measurements, *stores, *(each.problem.chip.file for each in self.shapes)}
 
 
 def routing(layer: Layer, tokens: int) -> tuple[int, int]:

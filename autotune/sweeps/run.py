@@ -10,7 +10,6 @@ from autotune.files.csv import csv_text
 from autotune.files.plugins import importing_from
 from autotune.options import SearchOptions
 from autotune.sweeps import workers
-from autotune.sweeps.fingerprints import job_fingerprint
 from autotune.sweeps.job import Job, Shape
 from autotune.sweeps.max_kernels import cost_of_limit, limited_tasks
 from autotune.sweeps.measurements import with_measurements
@@ -28,7 +27,6 @@ from autotune.table.file import table_text
 from autotune.tuning.result import SearchResult
 from autotune.tuning.search import Search
 from hwmodel.support.errors import InputError
-from hwmodel.support.files import write_together
 
 _LISTED_GAPS = 5
 
@@ -58,7 +56,7 @@ def sweep(
         if job.measurements:
             tasks, note = with_measurements(tasks, job.measurements)
             job = replace(job, notes=(*job.notes, note))
-        with workers.connected(scheduler) as client, claimed(Path(out), job_fingerprint(job), overwrite) as folder:
+        with workers.connected(scheduler) as client, claimed(Path(out), job, overwrite) as folder:
             run = _Run(folder, jobs, client, progress)
             outcomes, cost = in_one_layout(run.outcomes(tasks)), None
             if job.max_kernels:
@@ -70,9 +68,10 @@ def search_into(out: Path | str, problem: Problem, options: SearchOptions, *, ov
     """One search, which writes what a sweep of its one shape writes."""
     options = replace(options, target=Search(problem, options).target)
     job = Job((Shape("", problem, ((problem.m, problem.m),), options),), Path.cwd())
-    with claimed(Path(out), job_fingerprint(job), overwrite) as folder:
+    with claimed(Path(out), job, overwrite) as folder:
         run = _Run(folder)
         task = run.journalled(replace(make_tasks(job)[0], options=options))
+        folder.require_room_for([task])
         maker = PieceMaker(task)
         run.finish(job, [(task, folder.save(folder.key(task), task, maker.make()))], None)
     return maker.searches.results[problem.m]
@@ -93,6 +92,7 @@ class _Run:
         keyed = {self._folder.key(task): self.journalled(task) for task in tasks}
         pieces: dict[str, Piece | str] = {key: saved for key in keyed if (saved := self._folder.load(key))}
         left = {key: task for key, task in keyed.items() if key not in pieces}
+        self._folder.require_room_for(left.values())
         self._computed, self._reused = self._computed + len(left), self._reused + len(pieces)
         with progress_of(left.values(), len(pieces), self._progress) as on_end:
             for key, piece in workers.outcomes(left, self._jobs, self._client):
@@ -111,8 +111,6 @@ class _Run:
         return limited, cost_of_limit(_done(free), _done(limited), limit)
 
     def finish(self, job: Job, outcomes: Outcomes, max_kernels: dict[str, Any] | None) -> SweepResult:
-        from autotune.report import write_report
-
         path, done = self._folder.path, _done(outcomes)
         failures = [
             {"name": task.name, "problem": str(task), "error": piece if isinstance(piece, str) else _about_gaps(piece)}
@@ -125,9 +123,7 @@ class _Run:
         if len(passes):
             texts["forward_pass.csv"] = csv_text(passes)
         texts["table.json"] = table_text(table.data)
-        write_together({path / name: text for name, text in texts.items()})
-        self._folder.tidy({"forward_pass.csv", "report.html"} - texts.keys())  # these would describe the old table
-        write_report(path)
+        self._folder.finish(texts)
         notes = list(dict.fromkeys([*job.notes, *(note for _, piece in done for note in piece["notes"])]))
         return SweepResult(path, table, shapes, passes, notes, self._computed, self._reused)
 

@@ -1,6 +1,7 @@
 """Reads a sweep: a YAML file, the same as a mapping, or a CSV file of shapes."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -37,9 +38,10 @@ def read_job(source: Path | str | Mapping[str, Any], overrides: Mapping[str, Any
         return _job({"shapes": source}, overrides, Path.cwd())
     data = read_yaml(source)
     try:
-        return _job({} if data is None else data, overrides, Path(source).resolve().parent)
+        job = _job({} if data is None else data, overrides, Path(source).resolve().parent)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
+    return replace(job, files=(Path(source), *job.files))
 
 
 def _job(data: Any, overrides: Mapping[str, Any], folder: Path) -> Job:
@@ -54,7 +56,8 @@ def _job(data: Any, overrides: Mapping[str, Any], folder: Path) -> Job:
         measurements = path_in(folder, own["measurements"]) if "measurements" in own else None
     model = _ModelShapes(own["model"], folder) if "model" in own else None
     notes: list[str] = []
-    items = list(islice(_items(own.get("shapes", []), folder, notes), MAX_SHAPES + 1))
+    files = [model.file] if model else []
+    items = list(islice(_items(own.get("shapes", []), folder, notes, files), MAX_SHAPES + 1))
     too_many = InputError(f"over the limit of {MAX_SHAPES:,} shapes, counting each listed m, dtype and chip")
     if len(items) * len(scopes) > MAX_SHAPES:
         raise too_many
@@ -77,15 +80,16 @@ def _job(data: Any, overrides: Mapping[str, Any], folder: Path) -> Job:
     if not shapes:
         raise InputError("nothing to tune; give shapes or a model")
     notes += model.notes(shapes) if model else ()
-    return Job(tuple(shapes), folder, model.tokens if model else (), max_kernels, measurements, tuple(notes))
+    tokens = model.tokens if model else ()
+    return Job(tuple(shapes), folder, tokens, max_kernels, measurements, tuple(notes), tuple(files))
 
 
 def _is_csv(item: Any) -> bool:
     return isinstance(item, str | Path) and Path(item).suffix.lower() in (".csv", ".tsv")
 
 
-def _items(shapes: Any, folder: Path, notes: list[str]) -> Iterator[tuple[Any, str, Path]]:
-    """Each shape as it is written, where that is, and the folder that its paths start from. Adds to `notes`."""
+def _items(shapes: Any, folder: Path, notes: list[str], files: list[Path]) -> Iterator[tuple[Any, str, Path]]:
+    """Each shape as it is written, where that is, and the folder of its paths. Adds to `notes` and `files`."""
     if not _is_csv(shapes) and not isinstance(shapes, list | tuple):
         raise PlacedError("shapes: should be a list, with a dash before each shape, or the name of a CSV file")
     for number, item in enumerate([shapes] if _is_csv(shapes) else shapes):
@@ -93,6 +97,7 @@ def _items(shapes: Any, folder: Path, notes: list[str]) -> Iterator[tuple[Any, s
             yield item, f"shapes[{number}]", folder
             continue
         path = path_in(folder, item)
+        files.append(path)
         frame = read_csv(path, spellings=_CSV_SPELLINGS, required=("m", "k", "n"))
         if not 0 < len(frame) <= MAX_SHAPES:
             raise InputError(f"{item}: has {len(frame):,} shapes, and needs between 1 and the limit of {MAX_SHAPES:,}")
@@ -146,7 +151,8 @@ class _ModelShapes:
         with blaming("model.tokens"):
             self.tokens = parse_spans(given["tokens"])
         with blaming("model"):
-            self._model: Model = read_model(path_in(folder, given["config"]), whole_number("tp", given.get("tp", 1)))
+            self.file = path_in(folder, given["config"])
+            self._model: Model = read_model(self.file, whole_number("tp", given.get("tp", 1)))
         self._layers = keyed(given.get("layers", {}), [each.layer for each in self._model.layers], "model.layers")
 
     def shapes(self, outer: Scope) -> Iterator[Shape]:

@@ -1,16 +1,16 @@
-"""A sweep's folder: who may write to it, and the pieces saved in it for a later run."""
+"""A sweep's folder: its files, and the pieces saved in it for a later run."""
 
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from autotune.files.csv import write_csv
+from autotune.files.csv import csv_text
 from autotune.files.fingerprint import digest, file_digest
-from autotune.sweeps.fingerprints import inputs_fingerprint
+from autotune.files.outputs import OWN_FOLDER, OutputFolder, output_folder
+from autotune.sweeps.fingerprints import inputs_fingerprint, job_fingerprint
+from autotune.sweeps.job import Job
 from autotune.sweeps.ranges.fill import Piece
 from autotune.sweeps.tasks import Task
 from autotune.table import load_table
@@ -18,13 +18,13 @@ from hwmodel.support.errors import InputError
 from hwmodel.support.files import read_json, write_atomically
 
 _SAVED_VERSION = 1
-_OUR_LEADERBOARD = re.compile(r".*m\d+_k\d+_n\d+_\w+_[0-9a-f]{8}\.csv")
-_DRAFT = re.compile(r"\.[0-9a-f]{16}\.tmp")  # what a kill leaves of an atomic write
+_RESULTS = ("table.json", "best_configs.py", "summary.csv", "forward_pass.csv", "report.html")
+_SAVED_PIECE = re.compile(r"[0-9a-f]{16}\.json")
 
 
 class Folder:
-    def __init__(self, path: Path):
-        self.path, self._saved = path, path / ".saved"
+    def __init__(self, output: OutputFolder):
+        self.path, self._output, self._saved = output.path, output, output.path / OWN_FOLDER
         self._in_use: set[Path] = set()
 
     def key(self, task: Task) -> str:
@@ -41,13 +41,18 @@ class Folder:
                 return self._noted(key, piece)
         return None
 
+    def require_room_for(self, tasks: Iterable[Task]) -> None:
+        """Refuses if a leaderboard of these tasks could replace a file that is not ours to replace."""
+        endings = set(map(_leaderboard_ending, tasks))
+        self._output.require_writable(name for name in self._leaderboards() if name.rpartition("_")[2] in endings)
+
     def save(self, key: str, task: Task, piece: Piece) -> Piece:
         """Writes its leaderboards and then the piece, which it gives back as `load` would."""
         p, label = task.problem, re.sub(r"[^\w-]+", "-", task.name)[:40].strip("-")
         for search in piece["searches"]:
-            words = (label, f"m{search['m']}_k{p.k}_n{p.n}", p.dtype, digest(task.description())[:8])
-            name = f"leaderboards/{'_'.join(filter(None, words))}.csv"
-            write_csv(search["leaderboard"], self.path / name)
+            words = (label, f"m{search['m']}_k{p.k}_n{p.n}", p.dtype, _leaderboard_ending(task))
+            name = f"leaderboards/{'_'.join(filter(None, words))}"
+            self._output.write({name: csv_text(search["leaderboard"])})
             search |= {"leaderboard": name, "checksum": file_digest(self.path / name)}
         piece = json.loads(json.dumps(piece))
         saved = {"format_version": _SAVED_VERSION, "checksum": digest([key, piece]), "piece": piece}
@@ -58,38 +63,38 @@ class Folder:
         self._in_use |= {self._saved / f"{key}.json", *(self.path / each["leaderboard"] for each in piece["searches"])}
         return piece
 
-    def tidy(self, unwanted: Collection[str]) -> None:
-        """Removes what earlier jobs and killed runs left, and these files. Users' own files stay."""
-        ours = [*self._saved.glob("*.json"), *(self.path / name for name in unwanted)]
-        ours += [path for path in self.path.glob("leaderboards/*") if _OUR_LEADERBOARD.fullmatch(path.name)]
-        for place in (self.path, self._saved, self.path / "leaderboards"):
-            ours += [path for path in place.glob(".*.tmp") if _DRAFT.fullmatch(path.name)]
-        for path in set(ours) - self._in_use:
-            path.unlink(missing_ok=True)
+    def finish(self, texts: Mapping[str, str]) -> None:
+        """Writes the results and their report, and removes what is left of earlier jobs. Users' own files stay."""
+        from autotune.report import report_page
+
+        self._output.write(texts)
+        self._output.remove(name for name in _RESULTS if name not in texts)  # these would describe the old table
+        self._output.remove_unchanged(name for name in self._leaderboards() if self.path / name not in self._in_use)
+        for path in self._saved.iterdir():
+            if _SAVED_PIECE.fullmatch(path.name) and path not in self._in_use:
+                path.unlink()
+        self._output.write({"report.html": report_page(self.path)})
+
+    def _leaderboards(self) -> list[str]:
+        return [f"leaderboards/{path.name}" for path in self.path.glob("leaderboards/*")]
+
+
+def _leaderboard_ending(task: Task) -> str:
+    return f"{digest(task.description())[:8]}.csv"
 
 
 @contextmanager
-def claimed(path: Path, job_fingerprint: str, overwrite: bool) -> Iterator[Folder]:
-    """The system frees the lock of a process that is killed."""
-    if path.exists() and not path.is_dir():
-        raise InputError(f"{path}: not a folder")
-    (path / ".saved").mkdir(parents=True, exist_ok=True)
-    lock = FileLock(path / ".saved" / "lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"{path}: in use by another run; wait for it, or choose another folder") from None
-    try:
+def claimed(path: Path, job: Job, overwrite: bool) -> Iterator[Folder]:
+    """Opens the folder for this job alone, unless that would lose another job's table or a file of the user's."""
+    with output_folder(path, _RESULTS, inputs=job.inputs, overwrite=overwrite) as output:
         if not overwrite and (path / "table.json").exists():
-            _require_same_job(path / "table.json", job_fingerprint)
-        yield Folder(path)
-    finally:
-        lock.release()
+            _require_same_job(path / "table.json", job_fingerprint(job))
+        yield Folder(output)
 
 
-def _require_same_job(table: Path, job_fingerprint: str) -> None:
+def _require_same_job(table: Path, fingerprint: str) -> None:
     try:
-        if load_table(table).data["job_fingerprint"] != job_fingerprint:
+        if load_table(table).data["job_fingerprint"] != fingerprint:
             raise InputError(f"{table}: the table of a different job")
     except InputError as error:
         raise InputError(f"{error}; replace it with --overwrite, or choose another folder") from None

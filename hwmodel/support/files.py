@@ -12,26 +12,33 @@ from hwmodel.support.errors import InputError
 MIB = 2**20
 MAX_FILE_BYTES = 256 * MIB
 MAX_NESTING = 32
+ENCODINGS = ("utf_8", "utf_16", "gb18030", "cp1252")  # PowerShell writes UTF-16, and Excel one of the last two
 
 
 def read_text(path: Path | str, limit: int = MAX_FILE_BYTES) -> str:
-    """The text of a UTF-8 file of at most `limit` bytes, with every line ending as a newline."""
+    """The text of a file of at most `limit` bytes, in one of ENCODINGS, with every line ending as a newline."""
     too_large = InputError(f"{path}: larger than the limit of {limit / MIB:g} MiB")
-    not_text = InputError(f'{path}: not UTF-8 text; save it as UTF-8 (in Excel, as "CSV UTF-8")')
     try:
         if Path(path).stat().st_size > limit:
             raise too_large
-        with Path(path).open(encoding="utf-8-sig") as file:
-            text = file.read(limit + 1)
-    except UnicodeDecodeError:
-        raise not_text from None
+        with Path(path).open("rb") as file:
+            data = file.read(limit + 1)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    if len(text) > limit:  # a pipe has no size to ask for
+    if len(data) > limit:  # a pipe has no size to ask for
         raise too_large
-    if "\0" in text:
-        raise not_text
-    return text
+    text = data.decode() if data.isascii() else _decoded(data)  # a table is ASCII, so a lookup loads no library
+    if text is None or "\0" in text:
+        raise InputError(f'{path}: not a text file that autotune reads; save it as UTF-8 (in Excel, as "CSV UTF-8")')
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _decoded(data: bytes) -> str | None:
+    from charset_normalizer import from_bytes
+
+    # Columns of numbers and signs are not prose, so no text is too odd; nor does a cell get to name the encoding.
+    match = from_bytes(data, cp_isolation=list(ENCODINGS), threshold=1.0, preemptive_behaviour=False).best()
+    return None if match is None else str(match)
 
 
 def read_json(path: Path | str, limit: int = MAX_FILE_BYTES) -> Any:
@@ -73,7 +80,7 @@ def write_together(contents: Mapping[Path, str | bytes]) -> None:
     drafts: dict[Path, Path] = {}
     try:
         for path, content in contents.items():
-            data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+            data = as_bytes(content)
             if path.is_char_device() or path.is_fifo():  # such as /dev/stdout, which a rename would replace
                 path.write_bytes(data)
             else:
@@ -89,6 +96,11 @@ def write_together(contents: Mapping[Path, str | bytes]) -> None:
         for draft in drafts.values():
             with suppress(OSError):
                 draft.unlink()
+
+
+def as_bytes(content: str | bytes) -> bytes:
+    """What a file holds once `content` is written to it."""
+    return content.encode(errors="backslashreplace") if isinstance(content, str) else content
 
 
 def _target(path: Path) -> Path:

@@ -13,6 +13,7 @@ from autotune.accuracy.measurements import read_measurements
 from autotune.accuracy.validate import validate
 from autotune.export import FORMATS, export_table
 from autotune.files.csv import numbers, read_csv
+from autotune.files.outputs import OutputFolder
 from autotune.models.layers import read_model
 from autotune.profiles import import_profiles, read_op_summary
 from autotune.scoring import score
@@ -131,7 +132,7 @@ def test_a_saved_result_is_loaded_only_if_it_is_as_it_was_saved(sweeps, place, v
     whole = path.read_text()
     path.write_text(text := changed(whole, place, value)[:length])
     try:
-        piece = Folder(sweeps / "python").load(path.stem)
+        piece = Folder(OutputFolder(sweeps / "python")).load(path.stem)
     finally:
         path.write_text(whole)
     assert (piece is not None) == (text == whole)

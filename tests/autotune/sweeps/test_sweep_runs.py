@@ -132,7 +132,7 @@ def test_a_saved_result_is_reused_only_if_all_matches(tmp_path):
 
 def test_a_damaged_saved_result_is_redone(tmp_path):
     def sweep():
-        return autotune.sweep(shapes=[[32, 128, 128]], out=tmp_path)
+        return autotune.sweep(shapes=[[32, 128, 128]], out=tmp_path, overwrite=True)
 
     sweep()
     whole, saved, board = outputs(tmp_path), next(tmp_path.glob(".saved/*.json")), next(tmp_path.glob("lead*/*"))

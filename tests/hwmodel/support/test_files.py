@@ -32,10 +32,22 @@ def test_text_loses_its_bom_and_carriage_returns(file):
     assert read_text(file("\ufeff层\r\nb\r")) == "层\nb\n"
 
 
-@pytest.mark.parametrize("encoding", ["gbk", "utf-16", "utf-16-le"])
-def test_other_encodings_are_told_to_become_utf8(file, encoding):
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    [
+        *((encoding, name) for encoding in ("gbk", "utf-16", "utf-8") for name in ("层", "注意力投影", "前馈 up")),
+        *((encoding, name) for encoding in ("cp1252", "utf-8") for name in ("Größe", "café", "4096\u00d74096")),
+        ("utf-8", "# coding: cp1252 层"),
+    ],
+)
+def test_text_is_read_as_excel_and_powershell_save_it(file, encoding, name):
+    assert read_text(file(f"name,m\r\n{name},16\r\n", encoding)) == f"name,m\n{name},16\n"
+
+
+@pytest.mark.parametrize("text", ["PK\3\4\0\0\xff\x81", "m\0,\0k\0"])
+def test_what_is_no_text_is_told_to_become_utf8(file, text):
     with pytest.raises(InputError, match="save it as UTF-8"):
-        read_text(file("m,名称\n", encoding))
+        read_text(file(text, "latin-1"))
 
 
 def test_the_size_limit_is_inclusive(file):

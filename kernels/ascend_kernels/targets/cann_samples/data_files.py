@@ -12,7 +12,7 @@ from ascend_kernels.numerics.tolerances import BOUND, EXACT, VENDOR, Tally, Verd
 from ascend_kernels.problem import Problem
 from hwmodel.codecs import code_type, decode, encode
 from hwmodel.support.errors import InputError
-from hwmodel.support.files import write_atomically
+from hwmodel.support.files import write_together
 
 GOLDEN, NPU_OUTPUT = Path("output/cpu_output.bin"), Path("output/npu_out.bin")
 _OUTPUTS = {"mxfp8": "bf16", "mxfp4": "bf16", "bf16": "bf16", "fp32": "fp32", "tf32": "fp32", "int8": "int32"}
@@ -20,7 +20,14 @@ _BF16_STEP = 2.0**-7  # at most, as a share of the value
 
 
 def write_inputs(problem: Problem, layout: str, folder: Path, seed: int = 0) -> list[Path]:
-    """Writes the inputs, with B as `nd` or `nz`, and the golden output. A seed gives one golden for both layouts."""
+    """Writes the files of `data_files` into a scratch folder."""
+    files = data_files(problem, layout, seed)
+    write_together({folder / name: content for name, content in files.items()})
+    return [folder / name for name in files]
+
+
+def data_files(problem: Problem, layout: str, seed: int = 0) -> dict[str, bytes]:
+    """The inputs, with B as `nd` or `nz`, and the golden output, by name. A seed gives one golden for both layouts."""
     require_program(problem)
     require_memory(problem)
     inputs = make_inputs(problem, "vendor", seed)
@@ -29,9 +36,7 @@ def write_inputs(problem: Problem, layout: str, folder: Path, seed: int = 0) -> 
         golden[block.place] = encode(block.values, problem.out_dtype)
     files = {Path("input", name): content for name, content in _input_files(problem, inputs, layout).items()}
     files[GOLDEN] = golden
-    for name, content in files.items():
-        write_atomically(folder / name, content.tobytes())
-    return [folder / name for name in files]
+    return {name.as_posix(): content.tobytes() for name, content in files.items()}
 
 
 def check_output(problem: Problem, folder: Path) -> Verdict:
