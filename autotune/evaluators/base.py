@@ -18,6 +18,8 @@ class Outcome:
     reason: str = ""  # why there is no time
     pipes_us: Mapping[str, float] = field(default_factory=dict)
     notes: Mapping[str, Any] = field(default_factory=dict)  # further leaderboard columns
+    checked: bool = False  # whether the device's output was compared with a reference, and matched
+    untuned_us: float | None = None  # from a control: the operator's time when left to choose its own tiling
 
 
 Tried = Sequence[tuple[Proposal, Outcome]]
@@ -45,8 +47,12 @@ class Evaluator(Protocol):
         """Picks the kernels that it can run at all."""
         return tuple(kernels)
 
+    def controls(self, problem: Problem, kernels: Sequence[Kernel]) -> list[Proposal]:
+        """Gives trials that test the set-up. They run with the defaults, and are never recommended."""
+        return []
+
     def tunable(self, kernels: Sequence[Kernel], defaults: Tried) -> tuple[Kernel, ...]:
-        """Picks the kernels whose tiling it can change, judging by how their defaults ran."""
+        """Picks the kernels whose tiling it can change, judging by how the defaults and the controls ran."""
         return tuple(kernels)
 
     def remarks(self, problem: Problem, trials: Tried) -> list[str]:

@@ -126,6 +126,8 @@ class Target:
     tiled_at_run_time: bool = False  # whether one build of a kernel takes any tiling
     by_default: bool = True  # whether a search may take it where the user names no target
     refusal: Callable[[Problem], Refusal] = lambda problem: None  # a reason that holds for all its kernels
+    unknown_default: Callable[[Problem], str | None] = lambda problem: None  # why we cannot say what runs untuned
+    caveats: Callable[[Problem], list[str]] = lambda problem: []  # what may keep a tuned config from being used
 
     def accepting(self, problem: Problem) -> tuple[Kernel, ...]:
         return () if self.refusal(problem) else tuple(each for each in self.kernels if each.refusal(problem) is None)
