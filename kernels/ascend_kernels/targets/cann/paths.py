@@ -50,5 +50,5 @@ def _splits_k(p: Problem) -> bool:
 
 
 def _is_large(p: Problem) -> bool:
-    """Says whether every core would get a rectangle of 384 x 1024. The vendor's tiler was seen to split K from there."""
+    """Says whether each core would get 384 x 1024 outputs, from where the compiled tiler was seen to split K."""
     return p.m > 256 and p.n > 512 and p.m * p.n >= 384 * 1024 * p.chip.cores

@@ -1,6 +1,6 @@
 """The tiling that MatMulV3 gives its base kernel on the 910B and A3 when no bank has the shape.
 
-The figures here are the operator's own, from hicann/ops-nn@e5c3fa9. `paths.py` says when this tiling is the one that runs.
+The figures here are the operator's own, from hicann/ops-nn@e5c3fa9. `paths.py` says when this tiling runs.
 """
 
 from typing import NamedTuple
