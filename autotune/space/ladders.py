@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ascend_kernels.columns import Columns
-from ascend_kernels.config import EVEN, FIELDS, FULL_A, FULL_B, RUNS, SPLIT_K, STREAM_K
+from ascend_kernels.config import EVEN, FIELDS, FULL_A, FULL_B, RUNS, SPLIT_K, STREAM_K, tile_m, tile_n
 from ascend_kernels.emit.memory_map import SUM_BYTES, k_granule, row_granule
 from ascend_kernels.emit.tile_grid import cuts_k, last_round_tiles, tile_count
 from ascend_kernels.emit.tile_order import SWAT_WINDOW
@@ -89,7 +89,7 @@ def order(p: Problem, c: Columns) -> Ladder:
     """Grids of blocks: for each height as many columns as there are cores for, less those that would stay empty."""
     heights = np.arange(1, p.chip.cores + 1)
     codes = np.array([[FIELDS["order"].encode(f"blocks:{h}x{w}") for w in heights] for h in heights])
-    tiles_m, tiles_n = ceil_div(p.m, c.base_m), ceil_div(p.n, c.base_n)
+    tiles_m, tiles_n = ceil_div(p.m, tile_m(c)), ceil_div(p.n, tile_n(c))
     heights = heights[:, None]
     widths = ceil_div(tiles_n, ceil_div(tiles_n, p.chip.cores // heights))
     return codes[heights - 1, widths - 1], ceil_div(tiles_m, ceil_div(tiles_m, heights)) == heights
@@ -99,7 +99,7 @@ def cores(p: Problem, c: Columns) -> Ladder:
     """All; the fewest that need no more rounds, or one more; and the most among which rows of tiles divide evenly."""
     most, tiles = p.chip.cores, tile_count(p, c)
     rounds = ceil_div(tiles, most)
-    tiles_m, tiles_n = ceil_div(p.m, c.base_m), ceil_div(p.n, c.base_n)
+    tiles_m, tiles_n = ceil_div(p.m, tile_m(c)), ceil_div(p.n, tile_n(c))
     strips = np.where(c.full_load == FULL_A, tiles_m, np.where(c.full_load == FULL_B, tiles_n, SWAT_WINDOW))
     fewer = ceil_div(tiles, rounds), ceil_div(tiles, rounds + 1)
     shares_rounds = (rounds > 1) & ~cuts_k(c)
@@ -125,12 +125,12 @@ def _most_pieces(p: Problem, c: Columns, size: int, base: Ints) -> Ints:
 
 
 def tail_m(p: Problem, c: Columns) -> Ladder:
-    return _rungs(*TAIL_PIECES), _rungs(*TAIL_PIECES) <= _most_pieces(p, c, p.m, c.base_m)
+    return _rungs(*TAIL_PIECES), _rungs(*TAIL_PIECES) <= _most_pieces(p, c, p.m, tile_m(c))
 
 
 def tail_n(p: Problem, c: Columns) -> Ladder:
     """No cut, as many pieces as there are cores for, and the power of two below that."""
-    most = np.minimum(_most_pieces(p, c, p.n, c.base_n), c.cores // (last_round_tiles(p, c) * c.tail_m))
+    most = np.minimum(_most_pieces(p, c, p.n, tile_n(c)), c.cores // (last_round_tiles(p, c) * c.tail_m))
     most = np.maximum(most, 1)
     return _distinct(np.where(c.tail_m > 2, most, 1), most, 2 ** np.log2(np.maximum(most - 1, 1)).astype(int))
 
@@ -156,8 +156,8 @@ LADDERS: dict[str, Callable[[Problem, Columns], Ladder]] = {
         ladder.__name__: ladder
         for ladder in (base_m, base_n, base_k, k_l1_a, k_l1_b, scale_k_l1, order, cores, k_splits, tail_m, tail_n)
     },
-    "merge_m": lambda p, c: _merge(c, p.m, c.base_m, not p.trans_a),
-    "merge_n": lambda p, c: _merge(c, p.n, c.base_n, p.trans_b),
-    "merge_m_size": lambda p, c: _merge_size(p.m, c.base_m, c.merge_m),
-    "merge_n_size": lambda p, c: _merge_size(p.n, c.base_n, c.merge_n),
+    "merge_m": lambda p, c: _merge(c, p.m, tile_m(c), not p.trans_a),
+    "merge_n": lambda p, c: _merge(c, p.n, tile_n(c), p.trans_b),
+    "merge_m_size": lambda p, c: _merge_size(p.m, tile_m(c), c.merge_m),
+    "merge_n_size": lambda p, c: _merge_size(p.n, tile_n(c), c.merge_n),
 }

@@ -17,13 +17,15 @@ from hwmodel.support.parsing import squash
 
 Config = dict[str, Any]
 
-PLAIN, K_TAIL, SPLIT_K, STREAM_K, GEMV = range(5)
-ALGORITHMS = ("plain", "k_tail", "split_k", "stream_k", "gemv")
+PLAIN, K_TAIL, SPLIT_K, STREAM_K, GEMV, CORE_SPLIT_K, PANEL_SPLIT_K = range(7)
+ALGORITHMS = ("plain", "k_tail", "split_k", "stream_k", "gemv", "core_split_k", "panel_split_k")
+HOLDS_A, HOLDS_B = range(2)
 NO_FULL_LOAD, FULL_A, FULL_B = range(3)
 ND, NZ = range(2)
 EVEN, CHUNKS, RUNS = range(3)
 SWAT, ROW, COLUMN, ROW_RUNS, SWIZZLE_M, SWIZZLE_N, BLOCKS = range(7)
 ORDERS = ("swat", "row", "column", "row_runs", "swizzle_m:S", "swizzle_n:S", "blocks:PxQ")
+MAX_CORE_SIDE = 2**31 - 1
 
 
 def _one_chunk_of_scales(p: Any, c: Record) -> Ints:
@@ -41,10 +43,14 @@ def _balance(name: str, neutral: int, *vendor_names: str, high: int = Number.hig
 
 
 _DECLARED = (
-    Choice("algorithm", Role.METHOD, ALGORITHMS, searched=ALGORITHMS),
+    Choice("algorithm", Role.METHOD, ALGORITHMS, searched=ALGORITHMS[:CORE_SPLIT_K]),
     Order("order", Role.ORDER, ORDERS, searched=("swat", "swizzle_n:4")),
     Number("base_m", Role.TILE, neutral=None, high=4095, searched=LADDER),
     Number("base_n", Role.TILE, neutral=None, high=4095, searched=LADDER),
+    Number("step_m", Role.TILE, neutral=1, high=4095),  # MMAD tiles along M in one L1 tile
+    Number("step_n", Role.TILE, neutral=1, high=4095),
+    Number("core_m", Role.TILE, low=0, high=MAX_CORE_SIDE),  # the rows that a core is dealt; 0 for one L1 tile
+    Number("core_n", Role.TILE, low=0, high=MAX_CORE_SIDE),
     Number("base_k", Role.BUFFERING, neutral=None, searched=LADDER),
     Number("k_l1_a", Role.BUFFERING, neutral=lambda p, c: c.base_k, searched=LADDER, vendor_names=("kL1", "kAL1")),
     Number("k_l1_b", Role.BUFFERING, neutral=lambda p, c: c.k_l1_a, vendor_names=("kBL1",)),
@@ -59,12 +65,17 @@ _DECLARED = (
         searched=(2, 4),
         vendor_names=("nBufferNum", "l1BufferNum"),
     ),
+    Number("buffer_depth_b", Role.BUFFERING, low=0, high=MAX_DEPTH),  # B's slots in L1; 0 for buffer_depth
     Number("l0_buffers", Role.BUFFERING, neutral=2, high=MAX_L0_BUFFERS),
+    Number("l0_buffers_b", Role.BUFFERING, low=0, high=MAX_L0_BUFFERS),  # slots of L0B; 0 for l0_buffers
     Number(
         "l0c_buffers", Role.BUFFERING, neutral=1, high=MAX_L0_BUFFERS, searched=(1, 2), vendor_names=("dbL0c", "l0cDB")
     ),
     Choice("full_load", Role.METHOD, ("none", "a", "b"), searched=("none", "a", "b")),
     Choice("layout", Role.METHOD, ("nd", "nz"), searched=("nd", "nz")),
+    Choice("held", Role.METHOD, ("a", "b")),  # within a slice of core_split_k or panel_split_k, the other streams past
+    Flag("repack_a", Role.METHOD),  # the vector cores first copy the operand to an NZ workspace
+    Flag("repack_b", Role.METHOD),
     Flag("unit_flag", Role.BUFFERING, searched=(True,)),
     Flag("bank_split", Role.BUFFERING, searched=(True,)),
     Flag("shuffle_k", Role.ORDER, searched=(False, True)),
@@ -98,8 +109,9 @@ FIELD_SPELLINGS = {"kernel": "kernel", "program": "kernel"} | {
 
 # A search space takes its axes in this order, so that rules prune early. A field that is not named here comes last.
 _PRUNING_ORDER = (
-    *("split_flags", "tail_fit", "merge_k_major", "l2_hint", "algorithm", "layout", "full_load", "l0_buffers"),
-    *("base_m", "base_n", "l0c_buffers", "unit_flag", "base_k", "buffer_depth", "bank_split"),
+    *("split_flags", "tail_fit", "merge_k_major", "l2_hint", "algorithm", "layout", "full_load"),
+    *("held", "repack_a", "repack_b", "l0_buffers", "l0_buffers_b", "base_m", "base_n", "step_m", "step_n"),
+    *("core_m", "core_n", "l0c_buffers", "unit_flag", "base_k", "buffer_depth", "buffer_depth_b", "bank_split"),
     *("k_l1_a", "k_l1_b", "scale_k_l1", "k_cut", "order", "cores", "k_splits", "tail_m", "tail_n"),
     *("merge_m", "merge_m_size", "merge_n", "merge_n_size", "shuffle_k", "preload"),
 )
@@ -116,15 +128,44 @@ SCHEDULE_FIELDS = fields_with(Role.ORDER, Role.BALANCE)
 
 
 @compiled
+def l1_m(c: Record) -> Ints:
+    """Gives the rows of A in one L1 slot. `base_m` is the height of one MMAD."""
+    return c.step_m * c.base_m
+
+
+@compiled
+def l1_n(c: Record) -> Ints:
+    """Gives the columns of B in one L1 slot. `base_n` is the width of one MMAD."""
+    return c.step_n * c.base_n
+
+
+@compiled
 def tile_m(c: Record) -> Ints:
-    """Gives the height of the tile that a core is dealt. `base_m` is the height of one MMAD."""
-    return c.base_m
+    """Gives the height of the tile that a core is dealt."""
+    return c.core_m + (c.core_m == 0) * l1_m(c)
 
 
 @compiled
 def tile_n(c: Record) -> Ints:
-    """Gives the width of the tile that a core is dealt. `base_n` is the width of one MMAD."""
-    return c.base_n
+    """Gives the width of the tile that a core is dealt."""
+    return c.core_n + (c.core_n == 0) * l1_n(c)
+
+
+@compiled
+def depth_b(c: Record) -> Ints:
+    """Gives B's slots in L1."""
+    return c.buffer_depth_b + (c.buffer_depth_b == 0) * c.buffer_depth
+
+
+@compiled
+def l0b_slots(c: Record) -> Ints:
+    return c.l0_buffers_b + (c.l0_buffers_b == 0) * c.l0_buffers
+
+
+@compiled
+def adds_slices(c: Record) -> Ints:
+    """Tells whether each chunk of K is a slice of its own, whose sums are added to the others' in the workspace."""
+    return (c.algorithm == CORE_SPLIT_K) | (c.algorithm == PANEL_SPLIT_K)
 
 
 def field_name(spelling: object) -> str:

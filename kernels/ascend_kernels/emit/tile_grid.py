@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ascend_kernels.config import BLOCKS, EVEN, NZ, ROW_RUNS, RUNS, SPLIT_K, STREAM_K
+from ascend_kernels.config import BLOCKS, EVEN, NZ, ROW_RUNS, RUNS, SPLIT_K, STREAM_K, tile_m, tile_n
 from ascend_kernels.emit.memory_map import k_granule
 from ascend_kernels.field import order_kind, order_numbers
 from ascend_kernels.problem import Problem
@@ -15,7 +15,7 @@ from hwmodel.support.compiled import Ints, Record, ceil_div, compiled, round_up
 @compiled
 def tile_count(shape: Record, c: Record) -> Ints:
     """`shape` may be a Problem too."""
-    return shape.batch * ceil_div(shape.m, c.base_m) * ceil_div(shape.n, c.base_n)
+    return shape.batch * ceil_div(shape.m, tile_m(c)) * ceil_div(shape.n, tile_n(c))
 
 
 @compiled
@@ -59,10 +59,12 @@ def reorders_sums(c: Record) -> Ints:
 
 
 def _merge_rules(axis: str) -> list[Rule]:
+    side = tile_m if axis == "m" else tile_n
+
     def parts(p: Problem, c: Record) -> tuple[Ints, Ints, Ints, Ints]:
         k_major = int(not p.trans_a if axis == "m" else p.trans_b)
         merged = merged_tiles(c, getattr(c, f"merge_{axis}"), k_major)
-        return getattr(p, axis), getattr(c, f"base_{axis}"), merged, getattr(c, f"merge_{axis}_size")
+        return getattr(p, axis), side(c), merged, getattr(c, f"merge_{axis}_size")
 
     def count(p: Problem, c: Record) -> tuple[Ints, Ints]:
         size, base, merged, _ = parts(p, c)
@@ -73,7 +75,7 @@ def _merge_rules(axis: str) -> list[Rule]:
         return np.where(merged > 1, merged_size, base), base
 
     def leftover(p: Problem, c: Record) -> tuple[Ints, Ints]:
-        return last_tile_size(*parts(p, c)), getattr(c, f"base_{axis}")
+        return last_tile_size(*parts(p, c)), side(c)
 
     def start(p: Problem, c: Record) -> tuple[Ints, Ints]:
         k_major, blocked = (int(not p.trans_a), 0) if axis == "m" else (int(p.trans_b), c.layout == NZ)

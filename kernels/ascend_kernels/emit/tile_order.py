@@ -21,6 +21,8 @@ from ascend_kernels.config import (
     STREAM_K,
     SWAT,
     SWIZZLE_M,
+    tile_m,
+    tile_n,
 )
 from ascend_kernels.emit.tile_grid import last_tile_size, merged_tiles, piece_granule, slice_length
 from ascend_kernels.field import order_kind, order_numbers
@@ -52,8 +54,8 @@ TASK = np.dtype(
 @compiled
 def plan_schedule(shape: Record, c: Record, schedule: Record) -> None:
     m, n = schedule.m, schedule.n
-    _cut_axis(m, shape.m, c.base_m, merged_tiles(c, c.merge_m, shape.a_k_major), c.merge_m_size)
-    _cut_axis(n, shape.n, c.base_n, merged_tiles(c, c.merge_n, shape.b_k_major), c.merge_n_size)
+    _cut_axis(m, shape.m, tile_m(c), merged_tiles(c, c.merge_m, shape.a_k_major), c.merge_m_size)
+    _cut_axis(n, shape.n, tile_n(c), merged_tiles(c, c.merge_n, shape.b_k_major), c.merge_n_size)
     m.granule = piece_granule(shape, shape.a_k_major, 0)
     n.granule = piece_granule(shape, shape.b_k_major, c.layout == NZ)
     _form_bands(c, schedule)
@@ -143,7 +145,7 @@ def find_task(shape: Record, c: Record, schedule: Record, step: int, task: Recor
             strip = task.batch % shape.a_batches * shape.m + task.row
         else:
             strip = task.batch % shape.b_batches * shape.n + task.col
-        strip = strip * (max(c.base_m, c.base_n) + 1) + (task.rows if c.full_load == FULL_A else task.cols)
+        strip = strip * (max(tile_m(c), tile_n(c)) + 1) + (task.rows if c.full_load == FULL_A else task.cols)
         task.loads_resident, task.resident = strip != task.resident, strip
     return found
 

@@ -6,7 +6,7 @@ the first round, the rest of the first pass over cold data, the steady state, an
 
 import numpy as np
 
-from ascend_kernels.config import BLOCKS, NZ, ROW_RUNS, SPLIT_K
+from ascend_kernels.config import BLOCKS, NZ, ROW_RUNS, SPLIT_K, tile_m, tile_n
 from ascend_kernels.emit.memory_map import SUM_BYTES, scale_bytes
 from ascend_kernels.emit.tile_order import locate, partial_tiles
 from ascend_kernels.field import order_numbers
@@ -120,7 +120,7 @@ def _describe_panels(shape: Record, c: Record, schedule: Record, regions: np.nda
         side.shared_by_batch = batches < shape.batch
         side.bypasses_l2 = operand == B and _hint_applies(shape, c)
     output_bytes = shape.batch * shape.m * shape.n * shape.out_bits / 8
-    output_bytes += partial_tiles(c, schedule) * min(c.base_m, shape.m) * min(c.base_n, shape.n) * SUM_BYTES
+    output_bytes += partial_tiles(c, schedule) * min(tile_m(c), shape.m) * min(tile_n(c), shape.n) * SUM_BYTES
     traffic.tile_bytes = output_bytes / (schedule.tiles * slices)
     traffic.footprint = (
         output_bytes + _cached_bytes(traffic.a, traffic.a.panels) + _cached_bytes(traffic.b, traffic.b.panels)
@@ -130,8 +130,8 @@ def _describe_panels(shape: Record, c: Record, schedule: Record, regions: np.nda
 
 @compiled
 def _hint_applies(shape: Record, c: Record) -> bool:
-    sizes = shape.k if shape.b_k_major else shape.n | c.base_n
-    return c.l2_hint == 1 and c.base_m >= shape.m and (c.layout == NZ or sizes % _HINTED_ALIGNMENT == 0)
+    sizes = shape.k if shape.b_k_major else shape.n | tile_n(c)
+    return c.l2_hint == 1 and tile_m(c) >= shape.m and (c.layout == NZ or sizes % _HINTED_ALIGNMENT == 0)
 
 
 @compiled

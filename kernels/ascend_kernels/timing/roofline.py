@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ascend_kernels.config import FULL_A, FULL_B, RUNS, SPLIT_K, STREAM_K
+from ascend_kernels.config import FULL_A, FULL_B, RUNS, SPLIT_K, STREAM_K, tile_m, tile_n
 from ascend_kernels.emit.tile_grid import merged_tiles
 from ascend_kernels.problem import Problem
 from ascend_kernels.problem_record import shape_of
@@ -58,10 +58,10 @@ def _padded(size: Ints) -> Ints:
 def roofline(problem: Problem, c: Record) -> Roofline:
     """Reads only the tile and its schedule. The busiest core gets the largest tile, then average ones."""
     shape, chip, rates = shape_of(problem), problem.chip, problem.chip.timing
-    tiles_m, tiles_n = ceil_div(shape.m, c.base_m), ceil_div(shape.n, c.base_n)
+    tiles_m, tiles_n = ceil_div(shape.m, tile_m(c)), ceil_div(shape.n, tile_n(c))
     merged_m, merged_n = merged_tiles(c, c.merge_m, shape.a_k_major), merged_tiles(c, c.merge_n, shape.b_k_major)
-    rows = np.where((merged_m > 1) & (merged_m == tiles_m), c.merge_m_size, np.minimum(c.base_m, shape.m))
-    cols = np.where((merged_n > 1) & (merged_n == tiles_n), c.merge_n_size, np.minimum(c.base_n, shape.n))
+    rows = np.where((merged_m > 1) & (merged_m == tiles_m), c.merge_m_size, np.minimum(tile_m(c), shape.m))
+    cols = np.where((merged_n > 1) & (merged_n == tiles_n), c.merge_n_size, np.minimum(tile_n(c), shape.n))
     mean_rows, mean_cols = _padded(shape.m) / tiles_m, _padded(shape.n) / tiles_n
 
     slices = np.where(c.algorithm == SPLIT_K, c.k_splits, 1)
