@@ -5,12 +5,15 @@ from typer import Argument, Option
 
 from autotune.cli.options import Json
 from autotune.cli.output import note, print_json
+from autotune.export import FORMATS, export_table
 
 
 def command(
     table: Annotated[Path, Argument(metavar="TABLE.json", help="A sweep's table, or its folder.")],
-    format: Annotated[str, Option(help="python, cann-samples, catlass, pypto, ascendc or mstuner.")],
-    out: Annotated[Path, Option(metavar="FILE", help="The file to write.")],
+    format: Annotated[str, Option(help=f"One of {', '.join(FORMATS)}.")],
+    out: Annotated[
+        Path, Option(metavar="PATH", help="The file to write, or the folder for a format that has several.")
+    ],
     dtype: Annotated[str | None, Option(help="Export only this dtype.")] = None,
     chip: Annotated[str | None, Option(help="Export only this chip.")] = None,
     target: Annotated[str | None, Option(help="Export only the shapes swept for this target.")] = None,
@@ -20,22 +23,27 @@ def command(
 
     Example: autotune export out/table.json --format cann-samples --out autotune_tilings.h
     """
-    from autotune.export import export_table
     from autotune.files.outputs import require_not_input
     from autotune.table import load_table
     from hwmodel.support.errors import InputError
-    from hwmodel.support.files import write_atomically
+    from hwmodel.support.files import write_together
 
     loaded = load_table(table)
-    require_not_input(out, [table, table / "table.json"])
     try:
-        text = export_table(loaded, format, dtype=dtype, chip=chip, target=target)
+        export = export_table(loaded, format, out, dtype=dtype, chip=chip, target=target)
     except InputError as error:
         raise InputError(f"{table}: {error}") from None
-    write_atomically(out, text)
+    for path in export.files:
+        require_not_input(path, [table, table / "table.json"])
+    write_together(export.files)
     if not loaded.complete:
         note(f"{table} is incomplete, so some shapes are missing from the export")
+    for hazard in export.hazards:
+        note(f"hazard {hazard}")
     if as_json:
-        print_json({"format": format, "out": str(out), "complete": loaded.complete})
+        facts = {"format": format, "out": str(out), "complete": loaded.complete, **export.facts}
+        print_json(facts | {"summary": export.summary, "hazards": export.hazards})
     else:
         note(f"wrote {out}")
+        for line in export.summary:
+            print(line)

@@ -1,8 +1,9 @@
 """CATLASS type aliases: one namespace for each entry."""
 
+from autotune.export.intervals import Interval, intervals_of
+from autotune.export.parts import require_one
 from autotune.export.render import render
-from autotune.export.selection import Interval, intervals_of, require_one
-from autotune.table import Table
+from autotune.export.result import Export, Request
 
 ELEMENTS = {
     "fp16": "half",
@@ -21,11 +22,12 @@ _REDUCTIONS = {
 }
 
 
-def aliases(table: Table) -> str:
+def aliases(request: Request) -> Export:
+    table = request.table
     require_one(table, "chip")  # a build is for one architecture, and the schedulers count its cores
-    intervals = intervals_of(table.groups, "catlass")
+    intervals = intervals_of(table.groups, request.targets)
     entries = [(table.groups.index(each.group), each, _aliases(each)) for each in intervals]
-    return render("catlass.h", entries=entries, chip=intervals[0].problem.chip)
+    return Export({request.out: render("catlass.h", entries=entries, chip=intervals[0].problem.chip)})
 
 
 def layouts(trans_a: bool, trans_b: bool, layout: str) -> tuple[str, str]:

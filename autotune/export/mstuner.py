@@ -8,20 +8,21 @@ from ascend_kernels.targets import find_kernel
 from ascend_kernels.targets.catlass.common import on_a2
 from ascend_kernels.targets.shared import needs
 from autotune.export.catlass import layouts
+from autotune.export.intervals import problem_of, whole_config
+from autotune.export.parts import require_one
 from autotune.export.render import render
-from autotune.export.selection import problem_of, require_one
-from autotune.table import Table
+from autotune.export.result import Export, Request
 from hwmodel.support.errors import InputError
 
 _DTYPES = ("fp16", "bf16", "fp32", "int8")
 _BUILT_IN = {"buffer_depth": 2, "l0_buffers": 2, "l0c_buffers": 1, "unit_flag": True}  # in its kernel templates
 
 
-def search_space(table: Table) -> str:
-    require_one(table, "chip")
+def search_space(request: Request) -> Export:
+    require_one(request.table, "chip")
     operations: list[dict[str, Any]] = []
     left_out: dict[str, None] = {}
-    for group in table.groups:
+    for group in request.table.groups:
         problem = problem_of(group)
         for candidate in (*group.entries, *group.data["candidates"]):
             if not isinstance(candidate, dict) or not isinstance(candidate.get("config"), dict):
@@ -33,7 +34,9 @@ def search_space(table: Table) -> str:
     if not operations:
         raise InputError(f"mstuner can build none of the table's candidates: {next(iter(left_out))}")
     kernel_type = "00_basic_matmul" if on_a2(problem) else "43_ascend950_basic_matmul"
-    return render("mstuner.py", kernel_type=kernel_type, operations=operations, left_out=left_out)
+    return Export(
+        {request.out: render("mstuner.py", kernel_type=kernel_type, operations=operations, left_out=left_out)}
+    )
 
 
 def _refusal(problem: Problem, name: str, config: Config) -> str | None:
@@ -41,7 +44,9 @@ def _refusal(problem: Problem, name: str, config: Config) -> str | None:
         return f"it has no {next(iter(needs(problem)), problem.dtype)} kernel"
     if name != "pingpong":
         return f"it builds only CATLASS's pingpong kernel, not {name}; sweep with target catlass and kernel pingpong"
-    if broken := find_kernel(problem, name).broken_rules(problem, config):
+    kernel = find_kernel(problem, name, "catlass")
+    config = whole_config(problem, kernel, config)
+    if broken := kernel.broken_rules(problem, config):
         return broken[0]
     for field, value in _BUILT_IN.items():
         if config[field] != value:
@@ -50,7 +55,9 @@ def _refusal(problem: Problem, name: str, config: Config) -> str | None:
 
 
 def _operation(problem: Problem, config: Config) -> dict[str, Any]:
-    tiling = find_kernel(problem, "pingpong").tiling_data(problem, config)
+    kernel = find_kernel(problem, "pingpong", "catlass")
+    config = whole_config(problem, kernel, config)
+    tiling = kernel.tiling_data(problem, config)
     layout_a, layout_b = layouts(problem.trans_a, problem.trans_b, config["layout"])
     return {
         "l1": [int(size) for size in tiling["L1TileShape"]],

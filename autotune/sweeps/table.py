@@ -18,7 +18,7 @@ from autotune.sweeps.tasks import Task, weight_of
 from autotune.table import FORMAT_VERSION
 from autotune.table.sources import MEASURED
 from hwmodel.chips.chip import short_names
-from hwmodel.chips.chip_file import altered_capacities
+from hwmodel.chips.chip_file import altered_capacities, hardware_data
 from hwmodel.formats import FORMAT_SPELLINGS
 from hwmodel.support.parsing import squash
 
@@ -84,6 +84,7 @@ def _group(done: Done) -> dict[str, Any]:
         "soc": task.problem.chip.name,
         "cores": task.problem.chip.cores,
         "altered": altered_capacities(task.problem.chip),
+        **({"hardware": hardware_data(task.problem.chip)} if task.problem.chip.file else {}),
         "target": task.options.target,
         "loss": _loss(pieces),
         "candidates": _candidates(pieces),

@@ -65,11 +65,12 @@ def _read(path: Path, resolved: Path, version: tuple[int, ...]) -> Chip:
     if path.suffix.lower() == ".ini":
         chip = _checked(*read_platform_file(path), path)
     else:
-        chip = _from_yaml(read_yaml(path), path)
+        chip = chip_from_data(read_yaml(path), path)
     return replace(chip, file=str(resolved))
 
 
-def _from_yaml(data: Any, path: Path | str) -> Chip:
+def chip_from_data(data: Any, path: Path | str) -> Chip:
+    """Makes a chip from the contents of a chip file. `path` names them in errors."""
     if isinstance(data, dict) and str(data.get("format", FORMAT)) != str(FORMAT):
         raise InputError(f"{path}: format {data['format']!r} is unknown; this version reads format {FORMAT}")
     file = validated(_ChipFile, data, path)
@@ -126,10 +127,21 @@ def altered_capacities(chip: Chip) -> dict[str, int]:
     return {name: getattr(chip, name) for name in names if getattr(chip, name) != getattr(listed, name)}
 
 
+def hardware_data(chip: Chip) -> dict[str, Any]:
+    """Describes a chip for `chip_from_data`, without its timing constants: enough to tell what is legal on it."""
+    base = _base_of(chip)
+    changed = {name: getattr(chip, name) for name in CAPACITIES if getattr(chip, name) != getattr(base, name)}
+    return {"base": base.name, "name": chip.name, "constants": changed}
+
+
+def _base_of(chip: Chip) -> Chip:
+    family = {soc: each for soc, each in shipped_chips().items() if each.family == chip.family}
+    return family.get(chip.name) or next(iter(family.values()))
+
+
 def write_chip_file(chip: Chip, path: Path | str, sources: Mapping[str, str]) -> None:
     """Writes every constant. `sources` says where the new values came from, by constant."""
-    family = {soc: each for soc, each in shipped_chips().items() if each.family == chip.family}
-    base = family.get(chip.name) or next(iter(family.values()))
+    base = _base_of(chip)
     units, shipped = _units(chip), _constants(base)
     lines = [f"format: {FORMAT}", f"name: {_quoted(chip.name)}", "constants:"]
     for name, value in _constants(chip).items():
@@ -139,7 +151,7 @@ def write_chip_file(chip: Chip, path: Path | str, sources: Mapping[str, str]) ->
         lines.append(f"measured: [{', '.join(map(_quoted, chip.measured))}]")
     lines += ["# Last and in quotes, so that a file that was cut off is refused.", f"base: {_quoted(base.name)}"]
     text = "\n".join(lines)
-    _from_yaml(parse_yaml(text, path), path)  # never write what could not be read back
+    chip_from_data(parse_yaml(text, path), path)  # never write what could not be read back
     write_atomically(path, text)
 
 

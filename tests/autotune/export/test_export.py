@@ -181,3 +181,30 @@ def test_what_cannot_be_expressed_is_refused(run, tables):
         result = export(run, data, format)
         assert (result.status, words in result.err, Path("exported").exists()) == (2, True, False), result.err
     assert export(run, mixed, "cann-samples", "--dtype", "bf16").status == 0
+
+
+@pytest.mark.parametrize("name", ["", "name: my chip"])
+def test_a_table_exports_without_its_chip_file(run, name):
+    Path("chip.yaml").write_text(f"base: 950pr\n{name}\nconstants: {{cores: 12, l0c_bytes: 524288}}")
+    data = autotune.sweep(shapes=[[512, 64, 512]], chip="chip.yaml", space={"base_m": [512]}, out="out").table.data
+    Path("chip.yaml").unlink()
+    assert export(run, data, "cann-samples", "--chip", "chip.yaml").status == 0
+    assert "kCores = 12;" in Path("exported").read_text()
+    del data["groups"][0]["hardware"]  # as 0.1.0 wrote it, which says too little of a chip with a name of its own
+    assert export(run, data, "cann-samples").status == (2 if name else 0)
+
+
+def test_a_format_takes_its_own_targets_shapes_and_says_so(run, tables):
+    mixed = tables("pypto")
+    mixed["groups"] += tables("ascendc")["groups"]
+    assert export(run, mixed, "ascendc").out.startswith("left out 1 of 2 shapes")
+
+
+@pytest.mark.parametrize(("job", "format"), [("mxfp8", "cann-samples"), ("catlass", "mstuner")])
+def test_a_config_without_a_newer_field_exports_the_same(run, tables, job, format):
+    data = tables(job)
+    export(run, data, format)
+    whole = Path("exported").read_text()
+    for each in data["groups"][0]["entries"] + data["groups"][0]["candidates"]:
+        del each["config"]["preload"]
+    assert (export(run, data, format).status, Path("exported").read_text()) == (0, whole)

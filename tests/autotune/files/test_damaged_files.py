@@ -122,7 +122,7 @@ def test_an_edited_table_is_used_or_refused(sweeps, format, place, value):
     with suppress(InputError):
         table = autotune.load_table(path)
         table.lookup(m=8, k=64, n=64, dtype="bf16", chip="950pr", trans_b=True, default=None)
-        export_table(table, format, chip="950pr")
+        export_table(table, format, sweeps / "exported", chip="950pr")
 
 
 @SEEDED

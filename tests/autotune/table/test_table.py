@@ -221,6 +221,3 @@ def test_a_chip_file_is_found_by_its_path_and_stands_for_its_soc_only_with_the_s
     assert [run(f"lookup out --shape 8 64 {n} --chip {chip}").status for n, chip in asked] == [0, 0, 1, 0, 1]
     assert run("export out --format cann-samples --chip 950pr --out tilings.h").status == 0
     assert ("{8, 8, 64, 64," in (text := Path("tilings.h").read_text()), "{8, 8, 64, 128," in text) == (True, False)
-    Path("chip.yaml").write_text("base: 950pr\nconstants: {cores: 64}")
-    refused = run("export out --format cann-samples --chip chip.yaml --out tilings.h")
-    assert (refused.status, "no longer the chip" in refused.err) == (2, True)

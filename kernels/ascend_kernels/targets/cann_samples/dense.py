@@ -7,12 +7,12 @@ import numpy as np
 
 from ascend_kernels.config import Config
 from ascend_kernels.emit.tile_grid import last_round_tiles
-from ascend_kernels.kernel import LADDER, Kernel
+from ascend_kernels.kernel import LADDER
 from ascend_kernels.problem import Problem
 from ascend_kernels.rule import hazard, rule
 from ascend_kernels.targets.cann_samples import dense_tiler
 from ascend_kernels.targets.cann_samples.small_mmad import small_mmad
-from ascend_kernels.targets.cann_samples.structs import DENSE_STRUCT, MERGE_FIELDS
+from ascend_kernels.targets.cann_samples.structs import DENSE_STRUCT, MERGE_FIELDS, Sample
 from ascend_kernels.targets.shared import Accepts, only
 from hwmodel.support.compiled import Ints, Record, ceil_div
 
@@ -61,7 +61,7 @@ _TILES = dict.fromkeys(("base_m", "base_n", "base_k", "k_l1_a", "cores"), LADDER
 _BF16 = Accepts({"bf16": ["bf16"]}, ["950"])
 _FP32 = Accepts({"fp32": ["fp32"], "tf32": ["fp32"]}, ["950"])
 
-SWAT = Kernel(
+SWAT = Sample(
     "swat",
     "cann-samples",
     tunes={**_TILES, "l0c_buffers": (1, 2), **dict.fromkeys(("tail_m", "tail_n", *MERGE_FIELDS.values()), LADDER)},
@@ -70,10 +70,11 @@ SWAT = Kernel(
     hazards=(small_mmad,),
     refusal=_BF16,
     vendor_tiling=dense_tiler.swat,
+    struct=DENSE_STRUCT,
     tiling_data=_swat_data,
     executable=lambda p: "quant_matmul_int8" if p.dtype == "int8" else f"{_PROGRAMS[p.dtype]}_swat",
 )
-STREAMK = Kernel(
+STREAMK = Sample(
     "streamk",
     "cann-samples",
     tunes={**_TILES, "k_splits": LADDER},
@@ -81,6 +82,7 @@ STREAMK = Kernel(
     hazards=(small_mmad, rounding_cast),
     refusal=_BF16,
     vendor_tiling=dense_tiler.streamk,
+    struct=DENSE_STRUCT,
     tiling_data=_streamk_data,
     executable=lambda p: f"{_PROGRAMS[p.dtype]}_streamk",
 )

@@ -4,12 +4,12 @@ from typing import Any
 
 from ascend_kernels.config import Config
 from ascend_kernels.emit.tile_grid import last_round_tiles
-from ascend_kernels.kernel import LADDER, Kernel
+from ascend_kernels.kernel import LADDER
 from ascend_kernels.problem import Problem
 from ascend_kernels.rule import rule
 from ascend_kernels.targets.cann_samples import mx_tiler
 from ascend_kernels.targets.cann_samples.small_mmad import small_mmad
-from ascend_kernels.targets.cann_samples.structs import HIF8_STRUCT, MERGE_FIELDS
+from ascend_kernels.targets.cann_samples.structs import HIF8_STRUCT, MERGE_FIELDS, Sample
 from ascend_kernels.targets.cann_samples.tiler_steps import tiles
 from ascend_kernels.targets.shared import SCALES, Accepts, nested_chunks, only, whole_blocks
 from hwmodel.support.compiled import Ints, Record, ceil_div
@@ -51,7 +51,7 @@ def _tiling_data(p: Problem, config: Config) -> dict[str, Any]:
     )
 
 
-SWAT = Kernel(
+SWAT = Sample(
     "swat",
     "cann-samples",
     tunes={
@@ -73,6 +73,7 @@ SWAT = Kernel(
     refusal=Accepts({"hif8": ["bf16"]}, ["950"], SCALES),
     vendor_tiling=_baseline,
     baseline_note="the tiles and chunks of the vendor's MXFP8 tiler, since its HiFloat8 tiler is not reproduced here",
+    struct=HIF8_STRUCT,
     tiling_data=_tiling_data,
     executable=lambda p: "quant_matmul_hifp8_tc" if p.scale == "channel" else "quant_matmul_hifp8_tt",
 )

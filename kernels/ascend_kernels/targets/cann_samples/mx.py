@@ -11,7 +11,7 @@ from ascend_kernels.problem import Problem
 from ascend_kernels.rule import hazard, multiple_of, rule
 from ascend_kernels.targets.cann_samples import mx_tiler
 from ascend_kernels.targets.cann_samples.small_mmad import small_mmad
-from ascend_kernels.targets.cann_samples.structs import MERGE_FIELDS, MX_STRUCT
+from ascend_kernels.targets.cann_samples.structs import MERGE_FIELDS, MX_STRUCT, Sample
 from ascend_kernels.targets.shared import Accepts, only, whole_steps
 from hwmodel.formats import MX_GROUP, MX_PAIR
 from hwmodel.support.compiled import Ints, Record, ceil_div
@@ -55,7 +55,7 @@ def _tiling_data(p: Problem, config: Config) -> dict[str, Any]:
     return MX_STRUCT.fill(p, config, stepK=config["k_l1_a"] // config["base_k"])
 
 
-SWAT = Kernel(
+SWAT = Sample(
     "swat",
     "cann-samples",
     tunes={
@@ -68,6 +68,7 @@ SWAT = Kernel(
     hazards=(small_mmad, fill_overrun),
     refusal=Accepts({"mxfp8": ["bf16"], "mxfp4": ["bf16"]}, ["950"]),
     vendor_tiling=mx_tiler.swat,
+    struct=MX_STRUCT,
     tiling_data=_tiling_data,
     executable=lambda p: f"quant_matmul_{p.dtype}_swat",
 )

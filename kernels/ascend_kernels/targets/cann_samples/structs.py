@@ -57,14 +57,15 @@ HIF8_STRUCT = TilingStruct(
 )
 
 
-def struct_of(kernel: Kernel, tiling_data: Mapping[str, Any]) -> TilingStruct:
-    for candidate in (MX_STRUCT, DENSE_STRUCT, HIF8_STRUCT):
-        if set(candidate.fields) == set(tiling_data):
-            return candidate
-    raise InputError(f"{kernel.name} of target {kernel.target} takes no cann-samples tiling struct")
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Sample(Kernel):
+    """A program of cann-samples."""
+
+    struct: TilingStruct
 
 
 def packed_tiling(kernel: Kernel, tiling_data: Mapping[str, Any]) -> bytes:
-    """The struct as it lies in the launcher's memory."""
-    found = struct_of(kernel, tiling_data)
-    return struct.pack(found.layout, *(tiling_data[name] for name in found.fields))
+    """Gives the kernel's struct as it lies in the launcher's memory."""
+    if not isinstance(kernel, Sample):
+        raise InputError(f"{kernel.name} of target {kernel.target} takes no cann-samples tiling struct")
+    return struct.pack(kernel.struct.layout, *(tiling_data[name] for name in kernel.struct.fields))
