@@ -79,6 +79,7 @@ def _draw_config(random, problem, algorithm):
     if problem.format.mx:
         settings["scale_k_l1"] = max(chunks) * pick([1, 2, 3]) + pick([0, 0, 64])
     settings |= {"buffer_depth": pick([1, 2, 2, 3, 4, 8]), "l0_buffers": pick([1, 2, 2, 3, 4])}
+    settings |= {"buffer_depth_b": pick([0, 0, 0, 1, 2, 3]), "l0_buffers_b": pick([0, 0, 0, 1, 2])}
     settings |= {"l0c_buffers": pick([1, 1, 2, 3, 4]), "layout": pick(["nd", "nd", "nz"])}
     orders = ["swat", "row", "column", f"swizzle_m:{pick([1, 2, 3])}", f"swizzle_n:{pick([2, 3, 5])}"]
     if algorithm in ("split_k", "stream_k"):

@@ -5,7 +5,7 @@ A span is one MX scale window, or else the longer of the two L1 chunks.
 
 import numpy as np
 
-from ascend_kernels.emit.memory_map import SUM_BYTES, block_pitch, scale_bytes
+from ascend_kernels.emit.memory_map import SUM_BYTES, block_pitch, scale_bytes, scale_slots
 from ascend_kernels.emit.slots import next_turn, slot_address
 from ascend_kernels.emit.tile_order import WHOLE
 from hwmodel.formats import BLOCK_BYTES, FRACTAL, MX_PAIR
@@ -155,7 +155,7 @@ def _load_scales(
     shape: Record, c: Record, buffers: Record, task: Record, k: int, opens: bool, stream: np.ndarray
 ) -> None:
     turn = buffers.scale_turn
-    buffers.scale_turn = next_turn(turn, min(c.buffer_depth, 2))
+    buffers.scale_turn = next_turn(turn, scale_slots(c))
     for operand in (buffers.b, buffers.a) if buffers.a.resident else (buffers.a, buffers.b):
         if operand.resident:
             operand.scale_k, operand.scale_slot, operand.scale_address = 0, RESIDENT_SLOT, operand.scales.even
@@ -190,7 +190,7 @@ def _load_chunk(
     else:
         operand.k, operand.slot = k, operand.first_slot + operand.turn
         operand.address = slot_address(operand.data, operand.turn)
-        operand.turn = next_turn(operand.turn, c.buffer_depth)
+        operand.turn = next_turn(operand.turn, operand.depth)
         operand.pitch = block_pitch(shape, operand.k_major, operand.rows, length)
         if operand.flags & VECTOR_A:
             operand.pitch = BLOCK_BYTES
@@ -242,7 +242,7 @@ def _multiply_chunk(
             mmad.rows, mmad.cols, mmad.length, mmad.col, mmad.k = task.rows, cols, step_length, col, step
             mmad.l0a, mmad.l0b = buffers.l0_turn * buffers.a.l0_slot_bytes, buffers.l0_turn * buffers.b.l0_slot_bytes
             mmad.l0c = l0c
-            buffers.l0_turn = next_turn(buffers.l0_turn, c.l0_buffers)
+            buffers.l0_turn = next_turn(buffers.l0_turn, buffers.l0_slots)
             opening = 0
             step += step_length
         if last:

@@ -8,7 +8,7 @@ The sizes have no branches, so the same functions serve the emitter's records an
 
 import numpy as np
 
-from ascend_kernels.config import FULL_A, FULL_B, GEMV, K_TAIL, NO_FULL_LOAD
+from ascend_kernels.config import FULL_A, FULL_B, GEMV, K_TAIL, NO_FULL_LOAD, depth_b, l0b_slots, l1_m, l1_n
 from ascend_kernels.problem import Problem
 from ascend_kernels.problem_record import shape_of
 from ascend_kernels.rule import rule
@@ -45,10 +45,10 @@ def slot_bytes(shape: Record, c: Record) -> tuple[Ints, Ints, Ints, Ints, Ints]:
     streams_a, streams_b = c.full_load != FULL_A, c.full_load != FULL_B
     window = scale_bytes(c.scale_k_l1) if shape.mx else 0
     return (
-        streams_a * held_rows_a(c) * c.k_l1_a * shape.bits // 8,
-        streams_b * c.base_n * c.k_l1_b * shape.bits // 8,
-        streams_a * c.base_m * window,
-        streams_b * c.base_n * window,
+        streams_a * c.step_m * held_rows_a(c) * c.k_l1_a * shape.bits // 8,
+        streams_b * l1_n(c) * c.k_l1_b * shape.bits // 8,
+        streams_a * l1_m(c) * window,
+        streams_b * l1_n(c) * window,
         c.base_n * (shape.bias_bytes + shape.channel_scale_bytes),
     )
 
@@ -56,26 +56,30 @@ def slot_bytes(shape: Record, c: Record) -> tuple[Ints, Ints, Ints, Ints, Ints]:
 @compiled
 def resident_bytes(shape: Record, c: Record) -> tuple[Ints, Ints]:
     """The operand that stays in L1, and its scales."""
-    rows = (c.full_load == FULL_A) * c.base_m + (c.full_load == FULL_B) * c.base_n
+    rows = (c.full_load == FULL_A) * l1_m(c) + (c.full_load == FULL_B) * l1_n(c)
     return rows * (round_up(shape.k, k_granule(shape)) * shape.bits // 8), rows * (shape.mx * scale_bytes(shape.k))
 
 
 @compiled
-def first_set_slots(c: Record) -> tuple[Ints, Ints]:
-    """Data slots and scale slots that start from address 0: all of them, or with a bank split the even ones."""
-    return c.buffer_depth - c.bank_split * (c.buffer_depth // 2), 1 + (c.buffer_depth > 1) * (1 - c.bank_split)
+def scale_slots(c: Record) -> Ints:
+    return 1 + (c.buffer_depth > 1)
+
+
+@compiled
+def moved_slots(c: Record, slots: Ints) -> Ints:
+    """Counts the odd slots of a ring, which a bank split moves to the second bank."""
+    return c.bank_split * (slots // 2)
 
 
 @compiled
 def set_bytes(shape: Record, c: Record) -> tuple[Ints, Ints]:
     """Bytes from address 0, and bytes of the odd slots that a bank split moves behind them."""
     a, b, scale_a, scale_b, columns = slot_bytes(shape, c)
-    data_slots, scale_slots = first_set_slots(c)
     resident, resident_scales = resident_bytes(shape, c)
-    data, scales = a + b, scale_a + scale_b
-    first = data_slots * data + scale_slots * scales + columns + resident + resident_scales
-    moved = c.bank_split * (c.buffer_depth > 1)
-    return first, moved * (c.buffer_depth // 2 * data + scales + columns)
+    scales, slots_b, moved_scales = scale_a + scale_b, depth_b(c), moved_slots(c, scale_slots(c))
+    moved = moved_slots(c, c.buffer_depth) * a + moved_slots(c, slots_b) * b + moved_scales * scales
+    rings = c.buffer_depth * a + slots_b * b + scale_slots(c) * scales
+    return rings - moved + columns + resident + resident_scales, moved + moved_scales * columns
 
 
 @compiled
@@ -129,7 +133,7 @@ def occupancy(p: Problem, c: Record) -> dict[str, tuple[Ints, int]]:
     return {
         "l1": (sum(set_bytes(shape, c)), p.room("l1")),
         "l0a": (c.l0_buffers * l0_operand_bytes(p, c, held_rows_a(c)), p.room("l0a")),
-        "l0b": (c.l0_buffers * l0_operand_bytes(p, c, c.base_n), p.room("l0b")),
+        "l0b": (l0b_slots(c) * l0_operand_bytes(p, c, c.base_n), p.room("l0b")),
         "l0c": (l0c_slots(shape, c) * SUM_BYTES * c.base_m * c.base_n, p.room("l0c")),
         "ub": (ub_bytes(p, c), p.room("ub")),
     }
@@ -143,7 +147,7 @@ def l0a_fits(p: Problem, c: Record) -> tuple[Ints, Ints]:
 
 @rule("R5 L0B", "a {base_n} x {base_k} step of B needs {value} bytes of L0B, and a slot has {limit}")
 def l0b_fits(p: Problem, c: Record) -> tuple[Ints, Ints]:
-    return l0_operand_bytes(p, c, c.base_n), l0_slot_bytes(p.room("l0b"), c.l0_buffers)
+    return l0_operand_bytes(p, c, c.base_n), l0_slot_bytes(p.room("l0b"), l0b_slots(c))
 
 
 @rule("R6 L0C", "a {base_m} x {base_n} tile needs {value} bytes of L0C, and a slot has {limit}")
@@ -168,7 +172,7 @@ def epilogue_fits(p: Problem, c: Record) -> tuple[Ints, Ints]:
 
 @rule("R8 L1 bank", "the slots of one L1 bank need {value} bytes, and a bank has {limit}")
 def bank_fits(p: Problem, c: Record) -> tuple[Ints, Ints]:
-    confined = (c.bank_split == 1) & (c.buffer_depth > 1) & (c.full_load == NO_FULL_LOAD)
+    confined = (c.bank_split == 1) & (c.buffer_depth + depth_b(c) > 2) & (c.full_load == NO_FULL_LOAD)
     return np.any(confined) and confined * set_bytes(shape_of(p), c)[0], p.chip.l1_bytes // 2
 
 

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from ascend_kernels.config import FULL_A, FULL_B, GEMV, NZ
+from ascend_kernels.config import FULL_A, FULL_B, GEMV, NZ, depth_b, l0b_slots
 from ascend_kernels.emit.memory_map import (
     cuts_k_tail,
-    first_set_slots,
     l0_slot_bytes,
     l0c_slots,
+    moved_slots,
     resident_bytes,
+    scale_slots,
     set_bytes,
     slot_bytes,
 )
@@ -18,7 +19,7 @@ from hwmodel.support.compiled import Record, compiled, fields
 RING = np.dtype(fields(np.int64, "even odd stride"))  # slots 0 and 1, and the distance to slots 2 and 3
 OPERAND = np.dtype(
     [
-        *fields(np.int64, "name flags k_major blocked resident chunk first_slot l0_slot_bytes"),
+        *fields(np.int64, "name flags k_major blocked resident chunk depth first_slot l0_slot_bytes"),
         ("data", RING),
         ("scales", RING),
         *fields(np.int64, "batch row rows"),  # of the present task
@@ -32,7 +33,7 @@ BUFFERS = np.dtype(
         ("a", OPERAND),
         ("b", OPERAND),
         ("columns", RING),
-        *fields(np.int64, "span cuts_k_tail l0c_slots l0c_slot_bytes"),
+        *fields(np.int64, "span cuts_k_tail l0_slots l0c_slots l0c_slot_bytes"),
         *fields(np.int64, "scale_turn l0_turn l0c_turn tile_turn"),  # the next slots; these run on across tiles
         ("replaces_resident", np.int64),
         ("count", np.int64),  # instructions in the stream
@@ -56,11 +57,13 @@ def plan_buffers(shape: Record, c: Record, buffers: Record) -> None:
     a.name, a.k_major, a.chunk, a.resident = A, shape.a_k_major, c.k_l1_a, c.full_load == FULL_A
     b.name, b.k_major, b.chunk, b.resident = B, shape.b_k_major, c.k_l1_b, c.full_load == FULL_B
     a.blocked, b.blocked = False, c.layout == NZ
+    a.depth, b.depth = c.buffer_depth, depth_b(c)
     a.first_slot = A_SLOTS
-    b.first_slot = A_SLOTS if a.chunk == b.chunk and not c.split_flags else B_SLOTS
+    b.first_slot = A_SLOTS if a.chunk == b.chunk and a.depth == b.depth and not c.split_flags else B_SLOTS
     a.l0_slot_bytes = l0_slot_bytes(shape.l0a_bytes, c.l0_buffers)
-    b.l0_slot_bytes = l0_slot_bytes(shape.l0b_bytes, c.l0_buffers)
-    b.flags = SHARED_BANK if c.buffer_depth > 1 and not c.bank_split else 0
+    b.l0_slot_bytes = l0_slot_bytes(shape.l0b_bytes, l0b_slots(c))
+    buffers.l0_slots = min(c.l0_buffers, l0b_slots(c))  # one flag guards a step's two slots, so they turn together
+    b.flags = SHARED_BANK if max(a.depth, b.depth) > 1 and not c.bank_split else 0
     a.flags = b.flags | (VECTOR_A if c.algorithm == GEMV else 0)
     chunk = max(a.chunk, b.chunk)
     buffers.span = max(c.scale_k_l1 // chunk, 1) * chunk if shape.mx else chunk
@@ -80,26 +83,23 @@ def restart(buffers: Record) -> None:
 @compiled
 def _map_l1(shape: Record, c: Record, buffers: Record) -> None:
     a, b, scale_a, scale_b, columns = slot_bytes(shape, c)
-    data_slots, scale_slots = first_set_slots(c)
     first, second = 0, max(set_bytes(shape, c)[0], shape.l1_bytes // 2)
-    first, second = _place(c, buffers.a.data, a, data_slots, c.buffer_depth // 2, first, second)
-    first, second = _place(c, buffers.b.data, b, data_slots, c.buffer_depth // 2, first, second)
-    first, second = _place(c, buffers.a.scales, scale_a, scale_slots, 1, first, second)
-    first, second = _place(c, buffers.b.scales, scale_b, scale_slots, 1, first, second)
-    first, second = _place(c, buffers.columns, columns, 1, 1, first, second)
+    first, second = _place(c, buffers.a.data, a, buffers.a.depth, first, second)
+    first, second = _place(c, buffers.b.data, b, buffers.b.depth, first, second)
+    first, second = _place(c, buffers.a.scales, scale_a, scale_slots(c), first, second)
+    first, second = _place(c, buffers.b.scales, scale_b, scale_slots(c), first, second)
+    first, second = _place(c, buffers.columns, columns, 1 + moved_slots(c, scale_slots(c)), first, second)
     if c.full_load:
         resident = buffers.a if buffers.a.resident else buffers.b
         resident.data.even, resident.scales.even = first, first + resident_bytes(shape, c)[0]
 
 
 @compiled
-def _place(
-    c: Record, ring: Record, size: int, in_first: int, in_second: int, first: int, second: int
-) -> tuple[int, int]:
+def _place(c: Record, ring: Record, size: int, slots: int, first: int, second: int) -> tuple[int, int]:
     """Puts a ring of slots at the next free addresses of the two sets, and gives the free addresses behind it."""
-    ring.even = first
-    if c.bank_split and c.buffer_depth > 1:
+    ring.even, moved = first, moved_slots(c, slots)
+    if moved:
         ring.odd, ring.stride = second, size
     else:
-        ring.odd, ring.stride = first + (in_first > 1) * size, 2 * size
-    return first + in_first * size, second + in_second * size
+        ring.odd, ring.stride = first + (slots > 1) * size, 2 * size
+    return first + (slots - moved) * size, second + moved * size

@@ -54,17 +54,18 @@ class _Spot:
         chunk = max(config["k_l1_a"], config["k_l1_b"])
         per_span = max(1, config["scale_k_l1"] // chunk) if problem.format.mx else 1
         last = ceil_div(end - start, chunk) - 1
+        depth = max(config["buffer_depth"], config["buffer_depth_b"])
 
         task = task.copy()
         task["core"] = last // per_span  # where K is shuffled, this core starts with the ragged span and wraps round
-        stream = program.task_instructions(task, spans=config["buffer_depth"] + 2 if thorough else 2)
+        stream = program.task_instructions(task, spans=depth + 2 if thorough else 2)
         chunks = (stream["k"] - start) // chunk
         issued = list(dict.fromkeys(chunks[stream["op"] == isa.MMAD].tolist()))
         wanted = {*issued[:1], *issued[-1:], last}
         if thorough:
             span_ends = [each for each in issued if (each + 1) % per_span == 0]
             span_starts = [each for each in issued if each % per_span == 0]
-            wanted |= {*issued[: config["buffer_depth"]], *span_ends[:1], *span_starts[:2]}
+            wanted |= {*issued[:depth], *span_ends[:1], *span_starts[:2]}
         followed = np.array(sorted(wanted))
 
         self._stream = stream[~(_has_data(stream) | (stream["op"] == isa.MMAD)) | np.isin(chunks, followed)]

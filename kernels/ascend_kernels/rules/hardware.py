@@ -115,7 +115,10 @@ def k_tail_has_unit_flag(p: Problem, c: Record) -> tuple[Ints, Ints]:
 
 
 # A field's range is checked just ahead of the first rule that reads it. The other fields need no place of their own.
-_RANGED_EARLY = ("base_m", "base_n", "l0c_buffers", "l0_buffers", "base_k", "buffer_depth", "k_l1_a", "k_l1_b")
+_RANGED_EARLY = (
+    *("base_m", "base_n", "l0c_buffers", "l0_buffers", "l0_buffers_b", "base_k"),
+    *("buffer_depth", "k_l1_a", "k_l1_b"),
+)
 HARDWARE_RULES = (
     _whole_bytes("k", ""),
     _whole_bytes("m", " when A is transposed"),
@@ -132,7 +135,7 @@ HARDWARE_RULES = (
     *_in_range("l0c_buffers"),
     memory_map.l0c_fits,
     k_tail_has_unit_flag,
-    *_in_range("l0_buffers", "base_k"),
+    *_in_range("l0_buffers", "l0_buffers_b", "base_k"),
     _k_aligned("base_k"),
     memory_map.l0a_fits,
     memory_map.l0b_fits,
