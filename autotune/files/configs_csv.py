@@ -16,7 +16,8 @@ from ascend_kernels.kernel import KERNEL_SETTING, Kernel
 from ascend_kernels.problem import MAX_ELEMENTS, MAX_SIZE, PROBLEM_FIELDS, SIZES, Problem, checked_sizes, make_problem
 from ascend_kernels.rule import LEGAL, first_broken
 from ascend_kernels.targets import GENERIC, TARGETS, find_kernel, kernels_for
-from autotune.files.csv import numbers, read_csv
+from autotune.files.csv import numbers
+from autotune.files.problem_columns import read_problems
 from hwmodel.chips.chip import Chip
 from hwmodel.support.errors import InputError
 from hwmodel.support.parsing import one_of, squash, whole_number
@@ -25,6 +26,7 @@ TILE = ("base_m", "base_n", "base_k")
 SHORTEST_US, _LONGEST_US = 0.001, 1e12
 _OTHER_COLUMNS = (
     *("target", "step_k", "clock_mhz", "id", "group", "use", "source", "calls", "name", "time_us"),
+    "profiled_us",
     *("kernel_us", "mac_us", "mte1_us", "mte2_us", "fixpipe_us"),
 )
 SPELLINGS = FIELD_SPELLINGS | {squash(name): name for name in (*PROBLEM_FIELDS, *_OTHER_COLUMNS)}
@@ -53,6 +55,7 @@ class Group:
 class Candidates:
     frame: pd.DataFrame  # text cells, by line number
     groups: list[Group]
+    notes: Sequence[str] = ()  # on how the file was read
 
 
 def read_candidates(
@@ -60,7 +63,7 @@ def read_candidates(
 ) -> Candidates:
     """Judges each row by its kernel's rules; one that names none by the first kernel of `target` that runs it."""
     target = target and one_of("target", target, TARGETS)
-    frame = read_csv(path, spellings=SPELLINGS, required=("m", "k", "n", *required))
+    frame, notes = read_problems(path, spellings=SPELLINGS, required=required)
     sizes = _sizes(frame, path)
     cells = {name: _codes(frame, name, field.encode, path) for name, field in FIELDS.items() if name in frame}
     if "step_k" in frame and "k_l1_a" not in frame and "base_k" in frame:  # the vendor's way to give the chunk
@@ -77,7 +80,7 @@ def read_candidates(
             kernels, refusal = _kernels(problem, first.get("kernel"), target or first.get("target"))
         own_cells = {name: (codes[rows], given[rows]) for name, (codes, given) in cells.items()}
         groups += _first_that_runs([_judge(rows, problem, kernel, own_cells, refusal) for kernel in kernels])
-    return Candidates(frame, groups)
+    return Candidates(frame, groups, notes)
 
 
 def cells_of(frame: pd.DataFrame, name: str) -> pd.Series:

@@ -32,8 +32,8 @@ _FORMULA = re.compile(r"(?![+-][0-9.]+([eE][+-]?[0-9]+)?\Z)['\s]*[=+\-@\t\r]")
 def read_csv(path: Path | str, *, spellings: Mapping[str, str], required: Sequence[str]) -> pd.DataFrame:
     """The file's cells as text, indexed by line number.
 
-    `spellings` maps squashed headers to column names. Those columns lose surrounding spaces and get decimal points;
-    the others stay as they are.
+    `spellings` maps headers, exact or squashed, to column names. Those columns lose surrounding spaces and get decimal
+    points; the others stay as they are.
     """
     return parse_csv(read_text(path), path, spellings=spellings, required=required)
 
@@ -50,11 +50,12 @@ def parse_csv(text: str, path: Path | str, *, spellings: Mapping[str, str], requ
         content = "".join(column.tolist())  # one look at this spares most columns a pass over their cells
         if not header.strip() and not content.strip():
             continue
-        name = spellings.get(squash(header)) or (_unescape(header) if header.strip() else f"column {place}")
+        ours = spellings.get(header.strip()) or spellings.get(squash(header))
+        name = ours or (_unescape(header) if header.strip() else f"column {place}")
         if name in columns:
             raise InputError(f"{path}: the column {name!r} is there twice, the second time as column {place}")
         columns[name] = _each_distinct(_unescape, column) if "'" in content else column
-        if squash(header) in spellings:
+        if ours:
             known.append(name)
             if content.split(maxsplit=1) != [content] or not content.isascii():
                 columns[name] = _each_distinct(_tidy, columns[name])

@@ -19,6 +19,7 @@ class Shape:
     calls: int | None = None  # in one forward pass, or in a profile
     layer: Layer | None = None  # of the model
     variant: tuple[Any, ...] = ()  # the values taken from lists of dtypes or chips; each has its own forward pass
+    profiled_us: float | None = None  # of one call, as the user's profile has it
 
 
 @dataclass(frozen=True)

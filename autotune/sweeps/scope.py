@@ -1,9 +1,10 @@
 """Options at one level of a sweep file, over those of the levels above. Each remembers where it was set."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import product
+from itertools import chain, product
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -80,9 +81,7 @@ class Scope:
         given |= search
         if "space" in given:
             given["space"] = {**self.values.get("space", {}), **_parameters(given["space"], places["space"])}
-        lists = {
-            n: v for n, v in given.items() if n in PROBLEM_OPTIONS and n != "reserve" and isinstance(v, list | tuple)
-        }
+        lists = {n: v for n, v in given.items() if n in PROBLEM_OPTIONS and _lists_alternatives(n, v)}
         if not 0 < prod(map(len, lists.values())) <= MAX_VARIANTS:
             raise PlacedError(f"{inside(place, ', '.join(lists))}: needs between 1 and {MAX_VARIANTS} combinations")
         scopes = []
@@ -117,6 +116,16 @@ class Scope:
         name = min(culprits, key=lambda name: (bool(left[name]), name not in message, -len(name)))
         elsewhere = "" if self.places[name].startswith(place) else f" (for {place})"
         raise PlacedError(f"{self.places[name]}: {message}{elsewhere}")
+
+
+def _lists_alternatives(option: str, value: Any) -> bool:
+    """A list does, but for reserves of different buffers, which hold together: `[l1=64K, ub=1K]`."""
+    if not isinstance(value, list | tuple):
+        return False
+    if option == "reserve":
+        buffers = [re.findall(r"(\w+)\s*=", str(each).lower()) for each in value]
+        return not all(buffers) or len(set(chain(*buffers))) < sum(map(len, buffers))
+    return option != "group_rows" or all(isinstance(each, list | tuple) for each in value)
 
 
 def _error(values: Mapping[str, Any]) -> str:

@@ -1,17 +1,18 @@
 """Reads a sweep: a YAML file, the same as a mapping, or a CSV file of shapes."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
+from math import inf
 from pathlib import Path
 from typing import Any
 
-from autotune.files.configs_csv import SPELLINGS
-from autotune.files.csv import read_csv
 from autotune.files.plugins import importing_from
 from autotune.models.layers import Layer, Model, read_model
 from autotune.sweeps.job import Job, Shape, routing
-from autotune.sweeps.scope import PROBLEM_OPTIONS, PlacedError, Scope, blaming, inside, keyed, path_in
+from autotune.sweeps.scope import PlacedError, Scope, blaming, inside, keyed, path_in
+from autotune.sweeps.shape_lists import read_shape_list
 from autotune.sweeps.spans import Span, parse_spans
 from hwmodel.support.errors import InputError
 from hwmodel.support.parsing import parse_shape, squash, whole_number
@@ -22,9 +23,8 @@ MAX_COVERED = 2**21
 MAX_NAME = 1000
 MAX_KERNELS = 1000
 _SWEEP_KEYS = ("shapes", "model", "max_kernels", "measurements")
-_SHAPE_KEYS = ("name", "m", "k", "n", "shape", "calls")
+_SHAPE_KEYS = ("name", "m", "k", "n", "shape", "calls", "profiled_us")
 _MODEL_KEYS = ("config", "tp", "tokens", "layers")
-_CSV_SPELLINGS = SPELLINGS | {"layer": "name", "count": "calls"}
 
 
 def read_job(source: Path | str | Mapping[str, Any], overrides: Mapping[str, Any]) -> Job:
@@ -98,15 +98,9 @@ def _items(shapes: Any, folder: Path, notes: list[str], files: list[Path]) -> It
             continue
         path = path_in(folder, item)
         files.append(path)
-        frame = read_csv(path, spellings=_CSV_SPELLINGS, required=("m", "k", "n"))
-        if not 0 < len(frame) <= MAX_SHAPES:
-            raise InputError(f"{item}: has {len(frame):,} shapes, and needs between 1 and the limit of {MAX_SHAPES:,}")
-        # A misspelt dtype or transpose would otherwise be tuned at its default without a word.
-        if strange := [name for name in frame if squash(name) not in (*_CSV_SPELLINGS, "assumed")]:
-            notes.append(f"Columns of {path.name} that the sweep does not know and ignores: {', '.join(strange)}.")
-        used = frame.columns.intersection(["name", "m", "k", "n", "calls", "target", *PROBLEM_OPTIONS])
-        for line, *cells in frame[used].itertuples():
-            row = {name: cell for name, cell in zip(used, cells, strict=True) if cell}
+        rows, remarks = read_shape_list(path, str(item), MAX_SHAPES)
+        notes += remarks
+        for line, row in rows.items():
             yield row, f"{item}, line {line}", path.parent
 
 
@@ -121,16 +115,25 @@ def _shapes(outer: Scope, item: Any, place: str) -> Iterator[Shape]:
         calls = whole_number("calls", own["calls"]) if "calls" in own else None
         if calls is not None and calls < 1:
             raise InputError(f"calls must be at least 1, not {calls}")
+        profiled_us = _microseconds(own["profiled_us"]) if "profiled_us" in own else None
         label = own.get("name", "")
         if not isinstance(label, str | int | float) or len(str(label)) > MAX_NAME:
             raise InputError(f"a name is text of at most {MAX_NAME} characters")
     with blaming(inside(place, "m")):
         spans = parse_spans(sizes["m"])
-    if calls and (len(spans) > 1 or spans[0][0] < spans[0][1]):
-        raise PlacedError(f"{place}: calls belong to a single m")
+    if (calls or profiled_us) and (len(spans) > 1 or spans[0][0] < spans[0][1]):
+        raise PlacedError(f"{place}: calls and profiled_us belong to a single m")
     for scope in scopes:
         problem, options = scope.checked(sizes | {"m": max(high for _, high in spans)}, place)
-        yield Shape(" ".join(str(label).split()), problem, spans, options, calls, variant=scope.variant)
+        name = " ".join(str(label).split())
+        yield Shape(name, problem, spans, options, calls, variant=scope.variant, profiled_us=profiled_us)
+
+
+def _microseconds(given: Any) -> float:
+    with suppress(ValueError):
+        if 0 < float(str(given)) < inf:
+            return float(given)
+    raise InputError(f"profiled_us must be a time above zero, not {str(given)[:40]!r}")
 
 
 def _sizes(shape: Any) -> dict[str, Any]:

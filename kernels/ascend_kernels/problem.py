@@ -165,5 +165,7 @@ def _reserved(reserve: Any) -> dict[str, int]:
         match = re.fullmatch(r"(\w+)=(\d{1,9})(k?)i?b?", item.lower())
         if not match:
             raise InputError(f"reserve must look like l1=64K, not {item!r}")
-        sizes[one_of("buffer", match[1], RESERVABLE)] = int(match[2]) * (1024 if match[3] else 1)
+        if (buffer := one_of("buffer", match[1], RESERVABLE)) in sizes:
+            raise InputError(f"reserve names {buffer} twice; give it one size")
+        sizes[buffer] = int(match[2]) * (1024 if match[3] else 1)
     return {buffer: size for buffer, size in sorted(sizes.items()) if size}

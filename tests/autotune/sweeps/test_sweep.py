@@ -233,8 +233,8 @@ def test_a_row_counts_as_measured_only_where_it_ran(run):
 
 
 def test_what_is_odd_in_a_shape_list_is_named(run):
-    Path("shapes.csv").write_text("m,k,n,dytpe,kernel_us\n8,64,64,bf16,3\n")
-    assert read_job("shapes.csv", {}).notes[0].endswith("ignores: dytpe.")
+    Path("shapes.csv").write_text("m,k,n,owner,kernel_us\n8,64,64,bf16,3\n")
+    assert read_job("shapes.csv", {}).notes[0].endswith("ignores: owner.")
     for rows, message in [
         ("", "shapes.csv: has 0 shapes"),
         ('"4,096",64,64\n', "shapes.csv, line 2, column m: m must be a whole number without thousands separators"),
