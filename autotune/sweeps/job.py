@@ -31,6 +31,7 @@ class Job:
     measurements: Path | None = None
     notes: tuple[str, ...] = ()
     files: tuple[Path, ...] = ()  # that it was read from
+    jobs: int | None = None  # processes, if it says
 
     @property
     def inputs(self) -> set[Path | str | None]:

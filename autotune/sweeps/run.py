@@ -46,8 +46,7 @@ def sweep(
     `source` is a YAML file, the same as a mapping, or a CSV file of shapes; `keys` replace its top-level keys.
     """
     job = read_job({} if source is None else source, keys)
-    asked = job.shapes[0].options.jobs
-    jobs = SearchOptions(jobs=jobs).jobs if jobs is not None else asked if asked != 1 else None
+    jobs = job.jobs if jobs is None else SearchOptions(jobs=jobs).jobs
     with importing_from(job.folder):
         try:
             tasks = make_tasks(job)

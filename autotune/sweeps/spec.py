@@ -10,6 +10,7 @@ from typing import Any
 
 from autotune.files.plugins import importing_from
 from autotune.models.layers import Layer, Model, read_model
+from autotune.options import SearchOptions
 from autotune.sweeps.job import Job, Shape, routing
 from autotune.sweeps.scope import PlacedError, Scope, blaming, inside, keyed, path_in
 from autotune.sweeps.shape_lists import read_shape_list
@@ -81,7 +82,8 @@ def _job(data: Any, overrides: Mapping[str, Any], folder: Path) -> Job:
         raise InputError("nothing to tune; give shapes or a model")
     notes += model.notes(shapes) if model else ()
     tokens = model.tokens if model else ()
-    return Job(tuple(shapes), folder, tokens, max_kernels, measurements, tuple(notes), tuple(files))
+    jobs = SearchOptions(jobs=scopes[0].values["jobs"]).jobs if "jobs" in scopes[0].values else None
+    return Job(tuple(shapes), folder, tokens, max_kernels, measurements, tuple(notes), tuple(files), jobs)
 
 
 def _is_csv(item: Any) -> bool:

@@ -232,8 +232,19 @@ def test_a_row_counts_as_measured_only_where_it_ran(run):
         assert (refused.status, message in refused.err) == (2, True)
 
 
+@pytest.mark.parametrize(("keys", "jobs"), [({}, None), ({"search": {"jobs": 1}}, 1), ({"jobs": "2"}, 2)])
+def test_a_sweep_runs_on_as_many_processes_as_its_file_says(tmp_path, monkeypatch, keys, jobs):
+    def stop(tasks, processes, *rest):
+        raise InterruptedError(processes)
+
+    monkeypatch.setattr("autotune.sweeps.workers.outcomes", stop)
+    with pytest.raises(InterruptedError) as stopped:
+        autotune.sweep({"shapes": ["8x64x64"], **keys}, out=tmp_path)
+    assert stopped.value.args == (jobs,)
+
+
 def test_what_is_odd_in_a_shape_list_is_named(run):
-    Path("shapes.csv").write_text("m,k,n,owner,kernel_us\n8,64,64,bf16,3\n")
+    Path("shapes.csv").write_text("m,k,n,owner,kernel_us\n8,64,64,me,3\n")
     assert read_job("shapes.csv", {}).notes[0].endswith("ignores: owner.")
     for rows, message in [
         ("", "shapes.csv: has 0 shapes"),
