@@ -44,11 +44,15 @@ def command(
         require_program(problem)
     require_memory(problem)
     choice = choose(Search(problem, SearchOptions(target=target, space=parse_settings(settings))))
+    if choice.kernel.as_run(problem) != problem:
+        problem = choice.kernel.as_run(problem)
+        note(f"autotune: {choice.kernel.target} has rounding {problem.rounding} built in, so that is what runs")
     result: dict[str, Any] = {
         "problem": problem.to_dict(),
         "kernel": choice.kernel.name,
         "config": choice.config,
         "broken_rules": choice.broken_rules,
+        "hazards": [] if choice.broken_rules else choice.kernel.met_hazards(problem, choice.config),
         "data": "signed" if signed else "vendor",
         "verdict": None,
         "npu_verdict": None,
@@ -94,5 +98,7 @@ def _print_result(result: dict[str, Any]) -> None:
                 "      {different:,} differ, {not_finite:,} not finite; largest error {max_error:.4g}, "
                 "mean {mean_error:.4g}, largest relative {max_relative_error:.4g}".format_map(verdict["statistics"])
             )
+    for hazard in result["hazards"]:
+        print(f"HAZARD  {hazard}; a run on the CPU cannot show it")
     for path in result["files"]:
         print(f"wrote {path}")

@@ -1,6 +1,6 @@
 """CATLASS type aliases: one namespace for each entry."""
 
-from autotune.export.intervals import Interval, intervals_of
+from autotune.export.intervals import Interval, hazards_of, intervals_of
 from autotune.export.parts import require_one
 from autotune.export.render import render
 from autotune.export.result import Export, Request
@@ -27,7 +27,10 @@ def aliases(request: Request) -> Export:
     require_one(table, "chip")  # a build is for one architecture, and the schedulers count its cores
     intervals = intervals_of(table.groups, request.targets)
     entries = [(table.groups.index(each.group), each, _aliases(each)) for each in intervals]
-    return Export({request.out: render("catlass.h", entries=entries, chip=intervals[0].problem.chip)})
+    synchronised = sorted({each.kernel.name for _, each, types in entries if "ReduceAdd" in types})
+    summary = [f"{name} needs a workspace and the hardware sync address; see its namespaces" for name in synchronised]
+    text = render("catlass.h", entries=entries, chip=intervals[0].problem.chip)
+    return Export({request.out: text}, summary, hazards_of(intervals))
 
 
 def layouts(trans_a: bool, trans_b: bool, layout: str) -> tuple[str, str]:

@@ -2,39 +2,68 @@
 
 from typing import Any
 
+from ascend_kernels.problem import Problem
 from ascend_kernels.targets.cann_samples.dense import streamk_workspace_bytes
-from autotune.export.intervals import Interval, intervals_of
+from autotune.export.intervals import Interval, hazards_of, intervals_of
 from autotune.export.parts import one_for_each_shape, require_one
 from autotune.export.render import render
 from autotune.export.result import Export, Request
 from hwmodel.support.errors import InputError
 
+_LONGEST_UNCHECKED_ROW = 65535  # values of an ND operand on the 910B
+
 
 def cann_samples(request: Request) -> Export:
-    values = _rows(request)
-    per_channel = {each.problem.scale == "channel" for each in values["intervals"]}
+    intervals = _intervals(request)
+    problem = intervals[0].problem
+    per_channel = {each.problem.scale == "channel" for each in intervals}
     if len(per_channel) > 1:
         raise InputError("a header serves the per-tensor or the per-channel program, not both; sweep them apart")
-    workspace = streamk_workspace_bytes(values["problem"])
-    return Export({request.out: render("cann_samples.h", per_channel=per_channel.pop(), workspace=workspace, **values)})
+    programs = {each.kernel.name: each.kernel.executable(problem) for each in intervals if each.kernel.executable}
+    text = render(
+        "cann_samples.h",
+        per_channel=per_channel.pop(),
+        workspace=streamk_workspace_bytes(problem),
+        programs=programs,
+        **_rows(intervals),
+    )
+    summary = [f"edit {', '.join(programs.values())} as the header's first lines show"]
+    return Export({request.out: text}, summary, hazards_of(intervals))
 
 
 def ascendc(request: Request) -> Export:
-    return Export({request.out: render("ascendc.h", **_rows(request))})
+    intervals = _intervals(request)
+    long_rows = dict.fromkeys(str(each.group) for each in intervals if _needs_intrinsics_check(each))
+    summary = [
+        "for cube-only kernels (ASCENDC_CUBE_ONLY): launch usedCoreNum blocks, read after SetTiling",
+        *(f"set intrinsicsCheck in the kernel's MatmulConfig for {shape}" for shape in long_rows),
+    ]
+    text = render("ascendc.h", long_rows=long_rows, **_rows(intervals))
+    return Export({request.out: text}, summary, hazards_of(intervals))
 
 
-def _rows(request: Request) -> dict[str, Any]:
+def _intervals(request: Request) -> list[Interval]:
     require_one(request.table, "dtype", "chip")
-    intervals = intervals_of(one_for_each_shape(request.table), request.targets)
-    fields = list(intervals[0].kernel.tiling_data(intervals[0].problem, intervals[0].config))
-    for each in intervals:
-        if each.tiling.keys() != set(fields):
-            raise InputError(
-                f"a header fills one struct, and {each} needs another than {intervals[0]} so sweep them apart"
-            )
+    first, *others = intervals = intervals_of(one_for_each_shape(request.table), request.targets)
+    for each in others:
+        if each.tiling.keys() != first.tiling.keys():
+            raise InputError(f"a header fills one struct, and {each} needs another than {first} so sweep them apart")
+    return intervals
+
+
+def _rows(intervals: list[Interval]) -> dict[str, Any]:
+    first = intervals[0]
+    fields = list(first.kernel.tiling_data(first.problem, first.config))
     rows = [(each, [_cell(each, name) for name in fields]) for each in intervals]
-    return {"intervals": intervals, "problem": intervals[0].problem, "fields": fields, "rows": rows}
+    return {"problem": first.problem, "fields": fields, "rows": rows}
 
 
 def _cell(interval: Interval, name: str) -> str:
     return "kM" if name in interval.entry["m_fields"] else str(int(interval.tiling[name]))
+
+
+def _needs_intrinsics_check(interval: Interval) -> bool:
+    p: Problem = interval.problem
+    row_a = interval.m_max if p.trans_a else p.k
+    row_b = 0 if interval.config["layout"] == "nz" else p.k if p.trans_b else p.n
+    return p.chip.family == "910b" and max(row_a, row_b) > _LONGEST_UNCHECKED_ROW

@@ -10,6 +10,8 @@ from ascend_kernels.config import FIELDS, Config, to_records
 from ascend_kernels.kernel import Kernel
 from ascend_kernels.problem import Problem, make_problem
 from ascend_kernels.targets import kernels_named
+from autotune.export.hazards import hazards_between
+from autotune.export.result import hazard_lines
 from autotune.table import Group
 from hwmodel.chips.chip import Chip, load_chip, shipped_chips
 from hwmodel.chips.chip_file import altered_capacities, chip_from_data
@@ -21,7 +23,7 @@ class Interval:
     """One entry of a table."""
 
     group: Group
-    entry: Mapping[str, Any]  # as stored, with its times and their source
+    entry: Mapping[str, Any]  # as stored, with its times and their source; `hazards` is worked out anew
     problem: Problem  # at m_min
     kernel: Kernel
     config: Config  # whole
@@ -41,32 +43,34 @@ class Interval:
 
 def intervals_of(groups: Iterable[Group], targets: Sequence[str]) -> list[Interval]:
     """Gives every entry, if all are legal programs of these targets."""
-    intervals = []
-    for group in groups:
-        own = unchecked_intervals(group, targets)
-        for each in own:
-            if each.kernel.target not in targets:
-                wanted = " or ".join(targets)
-                raise InputError(
-                    f"{each} runs {each.kernel.name} of target {each.kernel.target}, which {wanted} does not have; "
-                    f"sweep with target {wanted}, or pick such entries with --target"
-                )
-        for kernel in dict.fromkeys(each.kernel for each in own):
-            _require_legal(kernel, [each for each in own if each.kernel is kernel])
-        for each in own:
-            _require_own_tiling(each)
-        intervals += own
+    intervals = [each for group in groups for each in intervals_in(group, targets)]
+    for each in intervals:
+        _require_own_tiling(each)
     return intervals
 
 
-def unchecked_intervals(group: Group, targets: Sequence[str] = ()) -> list[Interval]:
-    problem = problem_of(group)
-    kernels = {name: kernel_of(group, problem, name, targets) for name in {each["kernel"] for each in group.entries}}
-    intervals = []
-    for entry in group.entries:
-        at_m, kernel = problem.with_sizes(m=entry["m_min"]), kernels[entry["kernel"]]
-        intervals.append(Interval(group, entry, at_m, kernel, whole_config(at_m, kernel, entry["config"])))
-    return intervals
+def intervals_in(group: Group, targets: Sequence[str] = ()) -> list[Interval]:
+    """Gives a group's entries with their hazards, if all are legal. With `targets`, no other's kernel may be there."""
+    problem, intervals = problem_of(group), []
+    for name in dict.fromkeys(entry["kernel"] for entry in group.entries):
+        kernel = kernel_of(group, problem, name, targets)
+        own = [_interval(group, entry, problem, kernel) for entry in group.entries if entry["kernel"] == name]
+        if targets and kernel.target not in targets:
+            wanted = " or ".join(targets)
+            raise InputError(
+                f"{own[0]} runs {kernel.name} of target {kernel.target}, which {wanted} does not have; "
+                f"sweep with target {wanted}, or pick such entries with --target"
+            )
+        _require_legal(kernel, own)
+        configs, ends = [each.config for each in own], [(each.problem.m, each.m_max) for each in own]
+        for each, hazards in zip(own, hazards_between(problem, kernel, configs, ends), strict=True):
+            intervals.append(replace(each, entry={**each.entry, "hazards": hazards}))
+    return sorted(intervals, key=lambda each: each.m_max)
+
+
+def hazards_of(intervals: Iterable[Interval]) -> list[str]:
+    """Gives the `hazards` of an Export that holds these intervals."""
+    return hazard_lines((each.group, each.entry) for each in intervals)
 
 
 def problem_of(group: Group) -> Problem:
@@ -82,6 +86,11 @@ def kernel_of(group: Group, problem: Problem, name: str, targets: Sequence[str])
 def whole_config(problem: Problem, kernel: Kernel, stored: Config) -> Config:
     """Gives a stored config with any field that was added since the table was written."""
     return stored if stored.keys() >= FIELDS.keys() else kernel.complete(problem, stored)
+
+
+def _interval(group: Group, entry: Mapping[str, Any], problem: Problem, kernel: Kernel) -> Interval:
+    at_m = problem.with_sizes(m=entry["m_min"])
+    return Interval(group, entry, at_m, kernel, whole_config(at_m, kernel, entry["config"]))
 
 
 def _chip_of(group: Group) -> Chip:
@@ -108,5 +117,6 @@ def _require_legal(kernel: Kernel, intervals: list[Interval]) -> None:
 
 def _require_own_tiling(each: Interval) -> None:
     holds_m = all(each.tiling.get(name) == each.problem.m for name in each.entry["m_fields"])
-    if not holds_m or each.tiling != each.kernel.tiling_data(each.problem, each.config):
+    unread = {name: each.tiling[name] for name in each.kernel.unread_fields if type(each.tiling.get(name)) is int}
+    if not holds_m or each.tiling != each.kernel.tiling_data(each.problem, each.config) | unread:
         raise InputError(f"{each} has tiling_data that its config does not give; run the sweep again")

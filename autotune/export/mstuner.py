@@ -33,9 +33,13 @@ def search_space(request: Request) -> Export:
                 operations.append(operation)
     if not operations:
         raise InputError(f"mstuner can build none of the table's candidates: {next(iter(left_out))}")
-    kernel_type = "00_basic_matmul" if on_a2(problem) else "43_ascend950_basic_matmul"
+    kernel_type, arch = ("00_basic_matmul", "A2") if on_a2(problem) else ("43_ascend950_basic_matmul", "ASCEND_950")
     return Export(
-        {request.out: render("mstuner.py", kernel_type=kernel_type, operations=operations, left_out=left_out)}
+        {
+            request.out: render(
+                "mstuner.py", kernel_type=kernel_type, arch=arch, operations=operations, left_out=left_out
+            )
+        }
     )
 
 

@@ -1,7 +1,7 @@
 """A kernel is a name for some fixed settings of the main loop, plus its rules. A target is a code base's kernels."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -64,7 +64,9 @@ class Kernel:
     vendor_tiling: Callable[[Problem], Config | None] = lambda problem: None  # tuned fields; None where it declines
     baseline_note: str = ""  # what the baseline is, where the vendor's choice is not known exactly
     tiling_data: Callable[[Problem, Config], dict[str, Any]] = lambda problem, config: {}  # in the target's own names
+    unread_fields: Sequence[str] = ()  # of the tiling data: the kernel ignores them, so a stored value may differ
     executable: Callable[[Problem], str] | None = None
+    rounding: str | None = None  # of tf32 inputs, where it is built in
 
     @cached_property
     def derived(self) -> dict[str, Derivation]:
@@ -105,6 +107,10 @@ class Kernel:
         """The vendor's own tiling, which may be illegal."""
         settings = self.vendor_tiling(problem)
         return None if settings is None else self.complete(problem, settings)
+
+    def as_run(self, problem: Problem) -> Problem:
+        """Gives the problem with the kernel's own rounding of tf32 inputs, if it has one."""
+        return replace(problem, rounding=self.rounding) if self.rounding and problem.dtype == "tf32" else problem
 
     def legal(self, problem: Problem, records: np.ndarray) -> np.ndarray:
         """A mask over configs, or for one config over a column of sizes."""

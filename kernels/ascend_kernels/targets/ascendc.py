@@ -29,6 +29,7 @@ from hwmodel.support.compiled import Ints, Record, ceil_div, round_up
 
 MAX_INT = 2**31 - 1
 MAX_SCALE_FACTOR = 127
+MESSAGE_BYTES = 256  # at the end of L1 on the 910B, for messages between the cube and vector cores
 
 
 @rule("Ascend C sizes", "a size is {value}, and the int fields of TCubeTiling hold {limit}")
@@ -61,9 +62,19 @@ def loads_nest(p: Problem, c: Record) -> tuple[Ints, Ints]:
     return ceil_div(p.k, np.minimum(c.k_l1_a, c.k_l1_b)), ceil_div(p.k, np.maximum(c.k_l1_a, c.k_l1_b))
 
 
+def l1_room(p: Problem) -> int:
+    """Gives the bytes of L1 that the Matmul API may use."""
+    return p.room("l1") - MESSAGE_BYTES * (p.chip.family == "910b")
+
+
+@rule("Ascend C L1", "the L1 map ends at byte {value}, and the Matmul API has {limit}")
+def leaves_messages_free(p: Problem, c: Record) -> tuple[Ints, Ints]:
+    return p.chip.family == "910b" and l1_end(p, c), l1_room(p)
+
+
 @rule("Ascend C L1", "TCubeTiling counts 16 rows of A, which makes {value} bytes, and L1 has {limit}")
 def padded_vector_fits(p: Problem, c: Record) -> tuple[Ints, Ints]:
-    return l1_end(p, c) + c.buffer_depth * (FRACTAL - 1) * c.k_l1_a * p.format.bits // 8, p.room("l1")
+    return l1_end(p, c) + c.buffer_depth * (FRACTAL - 1) * c.k_l1_a * p.format.bits // 8, l1_room(p)
 
 
 def _scale_factor(name: str) -> Rule:
@@ -137,6 +148,7 @@ MATMUL = Kernel(
         whole_steps("k_l1_b", "Ascend C steps"),
         nested_chunks("Ascend C steps"),
         loads_nest,
+        leaves_messages_free,
         _scale_factor("k_l1_a"),
         _scale_factor("k_l1_b"),
         unpadded_nz("Ascend C sizes"),

@@ -11,7 +11,7 @@ from ascend_kernels.kernel import LADDER, Kernel, Refusal, Target
 from ascend_kernels.problem import Problem
 from ascend_kernels.problem_record import shape_of
 from ascend_kernels.rule import rule
-from ascend_kernels.targets.shared import BIASES, SCALES, Accepts, unpadded_nz, whole_blocks, whole_steps
+from ascend_kernels.targets.shared import BIASES, SCALES, Accepts, nested_chunks, unpadded_nz, whole_blocks, whole_steps
 from hwmodel.formats import FORMATS
 from hwmodel.support.compiled import Ints, Record, ceil_div
 
@@ -76,6 +76,7 @@ MATMUL = Kernel(
         *whole_blocks("PyPTO alignment", "base_m", "base_n", "base_k"),
         whole_steps("k_l1_a", "PyPTO steps"),
         whole_steps("k_l1_b", "PyPTO steps"),
+        nested_chunks("PyPTO steps", unless_all_of_k=True),
         unpadded_nz("PyPTO axes"),
     ),
     refusal=_refusal,

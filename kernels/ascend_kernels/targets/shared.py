@@ -73,11 +73,12 @@ def whole_steps(name: str, rule: str) -> Rule:
     return Rule(rule, message, lambda p, c: (getattr(c, name), c.base_k), multiple_of)
 
 
-def nested_chunks(rule: str) -> Rule:
+def nested_chunks(rule: str, *, unless_all_of_k: bool = False) -> Rule:
     """The operand with the shorter chunk streams through the other's in whole chunks."""
 
     def check(p: Problem, c: Record) -> tuple[Ints, Ints]:
-        return np.maximum(c.k_l1_a, c.k_l1_b), np.minimum(c.k_l1_a, c.k_l1_b)
+        longer, shorter = np.maximum(c.k_l1_a, c.k_l1_b), np.minimum(c.k_l1_a, c.k_l1_b)
+        return longer, np.where(longer >= p.k, 1, shorter) if unless_all_of_k else shorter
 
     return Rule(rule, "one L1 chunk is {value}, not a multiple of the other, {limit}", check, multiple_of)
 

@@ -12,7 +12,7 @@ import pytest
 import autotune
 from ascend_kernels.problem import make_problem
 from ascend_kernels.targets import find_kernel
-from ascend_kernels.targets.cann_samples.structs import DENSE_STRUCT, MX_STRUCT, packed_tiling
+from ascend_kernels.targets.cann_samples.structs import DENSE_STRUCT, HIF8_STRUCT, MX_STRUCT, packed_tiling
 
 HOSTILE = 'q"k */ ??/\n#error x\r\'\'\' """ {{ 7*7 }} 层\\'
 needs_compiler = pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
@@ -20,6 +20,7 @@ JOBS = {
     "mxfp8": {},
     "bf16": {"dtype": "bf16"},
     "catlass": {"dtype": "fp16", "chip": "910b3", "space": {"kernel": ["pingpong"]}},
+    "catlass-950": {"dtype": "fp16", "space": {"kernel": ["pingpong"], "base_n": [128]}},
     "pypto": {"dtype": "fp16", "chip": "910b3", "target": "pypto", "space": {"base_n": [128]}},
     "ascendc": {"dtype": "fp16", "chip": "910b3", "target": "ascendc", "space": {"base_n": [128]}},
 }
@@ -101,16 +102,19 @@ def test_header_answers_as_the_python_lookup_does_and_reads_a_tiling_file(run, t
 
 
 @needs_compiler
-def test_ascendc_setters_give_each_ms_own_tiling(run, tables):
+def test_ascendc_header_gives_each_ms_own_tiling_to_both_kinds_of_struct(run, tables):
     data = tables("ascendc")
     assert export(run, data, "ascendc").status == 0
     group = data["groups"][0]
     names = group["entries"][0]["tiling_data"]
     setters = "".join(f'void set_{name}(int value) {{ printf("{name}=%d\\n", value); }}' for name in names)
+    prints = "".join(f'printf("{name}=%d\\n", p.{name});' for name in names)
     build(f"""#include <cstdio>\n#include <cstdlib>\n#include "exported"
         struct Tiling {{ {setters} }};
+        struct Plain {{ int32_t {", ".join(names)}; }};
         int main(int, char** v) {{
-            Tiling t; int m = atoi(v[1]);
+            Tiling t; Plain p{{}}; int m = atoi(v[1]);
+            if (autotune::SetTiling(m, 4096, 256, false, true, p)) {{ {prints} }}
             if (autotune::SetTiling(m, 4096, 256, false, true, t)) puts(autotune::FormatOfA(m, 4096, 256, false, true));
         }}""")
     for entry in group["entries"]:
@@ -118,7 +122,7 @@ def test_ascendc_setters_give_each_ms_own_tiling(run, tables):
             problem = make_problem(m=m, **group["problem"])
             tiling = find_kernel(problem, entry["kernel"]).tiling_data(problem, entry["config"])
             format_a = "VECTOR" if entry["config"]["algorithm"] == "gemv" else "ND"
-            assert launch(m) == [*(f"{name}={value}" for name, value in tiling.items()), format_a]
+            assert launch(m) == [f"{name}={value}" for name, value in tiling.items()] * 2 + [format_a]
     assert launch(41) == []
 
 
@@ -143,14 +147,16 @@ def test_python_module_keeps_names_as_text(run, tables):
     assert runpy.run_path("exported")["TABLE"].groups[0].names == [HOSTILE]
 
 
-def test_mstuner_space_holds_our_candidates(run, tables, monkeypatch):
-    data = tables("catlass")
+@pytest.mark.parametrize(("job", "arch"), [("catlass", "A2"), ("catlass-950", "ASCEND_950")])
+def test_mstuner_space_holds_our_candidates_for_its_architecture(run, tables, monkeypatch, job, arch):
+    data = tables(job)
     assert export(run, data, "mstuner").status == 0
     catlass, manifest = MagicMock(GemmOperation=dict), []
-    catlass.OperationRegistry.register_high_priority = lambda kernel_type: lambda function: function
+    catlass.OperationRegistry.register_high_priority.return_value = lambda function: function
     for name in ("library", "gemm_operation", "manifest"):
         monkeypatch.setitem(sys.modules, name, catlass)
     runpy.run_path("exported")["register"](manifest)
+    assert catlass.OperationRegistry.register_high_priority.call_args.args[1] == [getattr(catlass.ArchTag, arch)]
     group = data["groups"][0]
     tiles = [
         [each["config"][n] for n in ("base_m", "base_n", "k_l1_a")] for each in group["entries"] + group["candidates"]
@@ -208,3 +214,73 @@ def test_a_config_without_a_newer_field_exports_the_same(run, tables, job, forma
     for each in data["groups"][0]["entries"] + data["groups"][0]["candidates"]:
         del each["config"]["preload"]
     assert (export(run, data, format).status, Path("exported").read_text()) == (0, whole)
+
+
+def swept(shape, **job):
+    return autotune.sweep(shapes=[shape], trials=20, out="out", **job).table.data
+
+
+@needs_compiler
+@pytest.mark.parametrize(("dtype", "struct"), [("tf32", DENSE_STRUCT), ("int8", DENSE_STRUCT), ("hif8", HIF8_STRUCT)])
+def test_the_edit_that_a_header_shows_works_as_it_stands(run, dtype, struct):
+    data = swept([64, 256, 512], dtype=dtype)
+    assert export(run, data, "cann-samples").status == 0
+    edit = "\n".join(line[2:] for line in Path("exported").read_text().splitlines() if line.startswith("//     "))
+    build(f"""#include "exported"
+        namespace platform_ascendc {{ struct PlatformAscendCManager {{
+            static PlatformAscendCManager* GetInstance() {{ static PlatformAscendCManager one; return &one; }}
+            uint32_t GetCoreNumAic() {{ return 32; }}
+        }}; }}
+        int main(int, char** v) {{
+            struct {{ uint32_t {", ".join(struct.fields)}; }} tilingData{{}};
+            uint64_t m = atoi(v[1]), k = 256, n = 512; bool transA = false, transB = true;
+            {edit.replace("/* the", "tilingData.baseK = 7; /* the")}
+            printf("%u", tilingData.baseK);
+        }}""")
+    assert (launch(64), launch(65)) == ([str(data["groups"][0]["entries"][0]["config"]["base_k"])], ["7"])
+
+
+def test_a_stored_tf32_table_exports_whatever_it_holds_in_unread_fields(run):
+    data = swept([64, 256, 512], dtype="tf32", rounding="even")
+    data["groups"][0]["entries"][0]["tiling_data"]["baseM"] = 256
+    assert export(run, data, "cann-samples").status == 0
+    data["groups"][0]["entries"][0]["tiling_data"]["mL1"] = 256
+    assert export(run, data, "cann-samples").status == 2
+
+
+@pytest.mark.parametrize(
+    ("chip", "k", "needed"), [("910b3", 65536, True), ("910b3", 65520, False), ("950pr", 65536, False)]
+)
+def test_ascendc_says_what_the_kernel_must_be(run, chip, k, needed):
+    said = export(run, swept([16, k, 16], dtype="fp16", chip=chip, target="ascendc"), "ascendc").out
+    for text in (said, Path("exported").read_text()):
+        assert ("ASCENDC_CUBE_ONLY" in text, "intrinsicsCheck" in text) == (True, needed)
+
+
+@pytest.mark.parametrize(("kernel", "needed"), [("splitk_matmul", True), ("streamk_matmul", True), ("pingpong", False)])
+def test_catlass_says_which_entries_need_the_sync_address(run, kernel, needed):
+    data = swept([64, 8192, 256], dtype="fp16", chip="910b3", space={"kernel": [kernel]})
+    said = export(run, data, "catlass").out
+    assert ("sync address" in said, "aclrtGetHardwareSyncAddr" in Path("exported").read_text()) == (needed, needed)
+
+
+@pytest.mark.parametrize("format", ["cann-samples", "python"])
+def test_an_export_shows_hazards_that_the_table_does_not_store(run, format):
+    data = swept([16, 32768, 256], dtype="fp32", space={"kernel": ["streamk"]})
+    data["groups"][0]["entries"][0].pop("hazards", None)
+    assert "hazard H5 fp32 cast" in export(run, data, format).err
+    assert any(each.startswith("H5") for each in export(run, data, format, "--json").json["hazards"])
+
+
+def test_a_hazard_inside_an_interval_is_found_and_written_beside_its_row(run):
+    tile = {"kernel": ["swat"], "base_m": [64], "base_n": [64], "base_k": [64], "k_l1_a": [64], "l0c_buffers": [1]}
+    data = swept([64, 256, 64], dtype="bf16", space=tile | {"tail_m": [1], "tail_n": [1]}, baseline=None)
+    assert export(run, data, "cann-samples", "--json").json["hazards"] == []
+    data["groups"][0]["entries"][0]["m_max"] = 128  # both ends have whole tiles, and 65 a thin one
+    assert "only 4 16 x 16 blocks" in export(run, data, "cann-samples").err
+    assert '// Hazard of the next row: "H3 small MMAD' in Path("exported").read_text()
+
+
+def test_verify_shows_hazards_and_the_kernels_own_rounding(run):
+    result = run("verify --shape 16 4096 32 --dtype tf32 --set kernel=streamk")
+    assert (result.status, "HAZARD  H5" in result.out, "rounding away built in" in result.err) == (0, True, True)

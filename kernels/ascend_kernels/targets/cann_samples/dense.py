@@ -19,14 +19,8 @@ from hwmodel.support.compiled import Ints, Record, ceil_div
 PARTIAL_TILE_BYTES = 262144
 SYSTEM_WORKSPACE_BYTES = 20 * 2**20
 _PROGRAMS = {"bf16": "matmul_a16w16", "fp32": "matmul_a32w32", "tf32": "matmul_a32w32"}
-_FP32_NOTE = (
-    "the vendor's bf16 tiler with K scaled to 4-byte values; "
-    "the unedited launcher always switches HF32 on, which is dtype tf32"
-)
-_INT8_NOTE = (
-    "the vendor's bf16 tiler with K scaled to 1-byte values, "
-    "aligned to 32 where its own multiples of 16 would overrun a slot"
-)
+_FP32_NOTE = "the vendor's tiling with HF32 off; the unedited launcher always switches it on, which is dtype tf32"
+_INT8_NOTE = "the vendor's tiler, aligned to 32 where its own multiples of 16 would overrun a slot"
 
 
 @rule("D7 tail split", "a {tail_m} x {tail_n} split of the last round needs {value} cores, and {limit} are launched")
@@ -59,7 +53,8 @@ def _streamk_data(p: Problem, config: Config) -> dict[str, Any]:
 
 _TILES = dict.fromkeys(("base_m", "base_n", "base_k", "k_l1_a", "cores"), LADDER)
 _BF16 = Accepts({"bf16": ["bf16"]}, ["950"])
-_FP32 = Accepts({"fp32": ["fp32"], "tf32": ["fp32"]}, ["950"])
+_FP32 = Accepts({"fp32": ["fp32"]}, ["950"])
+_TF32 = Accepts({"tf32": ["fp32"]}, ["950"], ["rounding away"])
 
 SWAT = Sample(
     "swat",
@@ -72,6 +67,7 @@ SWAT = Sample(
     vendor_tiling=dense_tiler.swat,
     struct=DENSE_STRUCT,
     tiling_data=_swat_data,
+    unread_fields=("baseM", "baseN"),
     executable=lambda p: "quant_matmul_int8" if p.dtype == "int8" else f"{_PROGRAMS[p.dtype]}_swat",
 )
 STREAMK = Sample(
@@ -91,5 +87,8 @@ KERNELS = (
     STREAMK,
     replace(SWAT, refusal=_FP32, baseline_note=_FP32_NOTE),
     replace(STREAMK, refusal=_FP32, baseline_note=_FP32_NOTE),
+    # HF32 mode 1 is built in. One page of the toolkit says that it sends ties away from zero, and one towards zero.
+    replace(SWAT, refusal=_TF32, rounding="away"),
+    replace(STREAMK, refusal=_TF32, rounding="away"),
     replace(SWAT, refusal=Accepts({"int8": ["int32"]}, ["950"]), baseline_note=_INT8_NOTE),
 )

@@ -1,10 +1,12 @@
-"""The tilings that the dense programs choose for themselves. Exact for bf16; other widths scale K by their bytes."""
+"""The tilings that the dense programs choose for themselves. For int8, we align to 32 where they do not."""
 
 from collections.abc import Iterator
 from math import ceil, gcd, sqrt
 
 from ascend_kernels.config import Config
+from ascend_kernels.emit.memory_map import k_granule
 from ascend_kernels.problem import Problem
+from ascend_kernels.problem_record import shape_of
 from ascend_kernels.targets.cann_samples.tiler_steps import (
     BANK_BYTES,
     L0_HALF_BYTES,
@@ -20,7 +22,7 @@ from ascend_kernels.targets.cann_samples.tiler_steps import (
     tiles,
     values_in,
 )
-from ascend_kernels.targets.shared import block, tile_granules
+from ascend_kernels.targets.shared import tile_granules
 from hwmodel.formats import FRACTAL
 from hwmodel.support.compiled import ceil_div, round_up
 
@@ -30,8 +32,8 @@ SIDES = range(320, 127, -FRACTAL)  # that rebalancing tries
 
 def swat(p: Problem) -> Config:
     base_m, base_n = _whole_blocks(p, *clipped(p, *swat_tile(p)))
-    count, cores, k_granule = tiles(p, base_m, base_n), p.chip.cores, block(p)
-    base_k = min(round_up(p.k, k_granule), _longest_step(p, base_m, base_n, k_granule))
+    count, cores, granule = tiles(p, base_m, base_n), p.chip.cores, k_granule(shape_of(p))
+    base_k = min(round_up(p.k, granule), _longest_step(p, base_m, base_n, granule))
     tail_m, tail_n = split_grid(count, cores, cores, cores) if count > cores else (1, 1)
     return (_edge_merge(p) if base_m == base_n == TILE and count >= cores else {}) | {
         "base_m": base_m,
@@ -47,7 +49,7 @@ def swat(p: Problem) -> Config:
 
 def streamk(p: Problem) -> Config | None:
     cores, count, least_k = p.chip.cores, tiles(p, TILE, TILE), values_in(p, 8192)
-    if count <= cores // 2 and round_up(p.k, TILE) >= least_k:
+    if count <= cores // 2 and round_up(p.k, TILE) >= max(least_k, values_in(p, 256 * cores)):
         rows, cols = (
             cores // 2 if parts > cores // 3 else parts for parts in (ceil_div(p.m, TILE), ceil_div(p.n, TILE))
         )
@@ -57,8 +59,8 @@ def streamk(p: Problem) -> Config | None:
     else:
         return None
     slice_length = ceil_div(p.k, slices)
-    k_granule = FRACTAL if p.trans_a and not p.trans_b else values_in(p, LINE_BYTES)
-    base_k = min(slice_length, _longest_step(p, base_m, base_n, k_granule))
+    granule = FRACTAL if p.trans_a and not p.trans_b else values_in(p, LINE_BYTES)
+    base_k = min(slice_length, _longest_step(p, base_m, base_n, granule))
     short = base_m == base_n == TILE and slice_length <= TILE and p.m % FRACTAL == p.n % FRACTAL == p.k % FRACTAL == 0
     return {
         "base_m": base_m,
@@ -118,7 +120,7 @@ def _rebalanced(p: Problem, start: tuple[int, int]) -> tuple[int, int]:
     while area > L0C_SUMS:
         area /= 2
     low, high = round_down(int(sqrt(area)), FRACTAL), round_up(ceil(sqrt(area)), FRACTAL)
-    granule_n = 64 if not p.trans_b or p.k <= TILE else 32
+    granule_n = values_in(p, 128 if not p.trans_b or p.k <= TILE else 64)
     if short <= low:
         granule = FRACTAL if m_is_long else granule_n
         rounds = ceil_div(long, cores * round_down(min(336, L0C_SUMS // short), granule))
@@ -147,7 +149,7 @@ def _efficient_tiles(p: Problem, short_sides: list[int], granule_n: int) -> Iter
         for long_side in SIDES:
             base_m, base_n = (long_side, short_side) if p.m > p.n else (short_side, long_side)
             if (
-                base_m % (64 if p.trans_a else 32) == base_n % granule_n == 0
+                base_m % values_in(p, 128 if p.trans_a else 64) == base_n % granule_n == 0
                 and base_m * base_n <= L0C_SUMS
                 and 1 / base_m + 1 / base_n <= 0.012
                 and p.k >= _longest_step(p, base_m, base_n, FRACTAL)

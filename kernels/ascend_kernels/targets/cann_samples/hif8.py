@@ -7,10 +7,9 @@ from ascend_kernels.emit.tile_grid import last_round_tiles
 from ascend_kernels.kernel import LADDER
 from ascend_kernels.problem import Problem
 from ascend_kernels.rule import rule
-from ascend_kernels.targets.cann_samples import mx_tiler
+from ascend_kernels.targets.cann_samples import hif8_tiler
 from ascend_kernels.targets.cann_samples.small_mmad import small_mmad
 from ascend_kernels.targets.cann_samples.structs import HIF8_STRUCT, MERGE_FIELDS, Sample
-from ascend_kernels.targets.cann_samples.tiler_steps import tiles
 from ascend_kernels.targets.shared import SCALES, Accepts, nested_chunks, only, whole_blocks
 from hwmodel.support.compiled import Ints, Record, ceil_div
 
@@ -24,19 +23,8 @@ def four_slots_share_chunks(p: Problem, c: Record) -> tuple[Ints, Ints]:
 
 @rule("HiFloat8 split", "the scheduler would apply this {tail_m} x {tail_n} split twice on {cores} cores")
 def split_once(p: Problem, c: Record) -> tuple[Ints, Ints]:
-    return _splits_twice(last_round_tiles(p, c), c.tail_m * c.tail_n, c.cores), 0
-
-
-def _splits_twice(last_tiles: Ints, pieces: Ints, cores: Ints) -> Ints:
-    return (pieces > 1) & (pieces <= cores // last_tiles // pieces)
-
-
-def _baseline(p: Problem) -> Config:
-    config = mx_tiler.tiles_and_chunks(p)
-    last_tiles = tiles(p, config["base_m"], config["base_n"]) % config["cores"] or config["cores"]
-    if _splits_twice(last_tiles, config["tail_m"] * config["tail_n"], config["cores"]):
-        config |= {"tail_m": 1, "tail_n": 1}
-    return config
+    pieces = c.tail_m * c.tail_n
+    return (pieces > 1) & (pieces <= c.cores // last_round_tiles(p, c) // pieces), 0
 
 
 def _tiling_data(p: Problem, config: Config) -> dict[str, Any]:
@@ -71,8 +59,7 @@ SWAT = Sample(
     ),
     hazards=(small_mmad,),
     refusal=Accepts({"hif8": ["bf16"]}, ["950"], SCALES),
-    vendor_tiling=_baseline,
-    baseline_note="the tiles and chunks of the vendor's MXFP8 tiler, since its HiFloat8 tiler is not reproduced here",
+    vendor_tiling=hif8_tiler.swat,
     struct=HIF8_STRUCT,
     tiling_data=_tiling_data,
     executable=lambda p: "quant_matmul_hifp8_tc" if p.scale == "channel" else "quant_matmul_hifp8_tt",

@@ -5,19 +5,17 @@ from ascend_kernels.emit.memory_map import scale_bytes
 from ascend_kernels.problem import Problem
 from ascend_kernels.targets.cann_samples.tiler_steps import (
     BANK_BYTES,
-    L0_HALF_BYTES,
     LINE_BYTES,
-    TILE,
     WINDOW_ROWS,
     l0c_buffers,
-    merge_options,
+    last_round_grid,
     round_down,
-    split_grid,
-    spread,
+    spread_in_lines,
+    starting_tile,
     tiles,
     values_in,
+    window_merge,
 )
-from ascend_kernels.targets.shared import tile_granules
 from hwmodel.formats import FRACTAL, MX_GROUP, MX_PAIR
 from hwmodel.support.compiled import ceil_div, round_up
 
@@ -25,7 +23,7 @@ from hwmodel.support.compiled import ceil_div, round_up
 def swat(p: Problem) -> Config | None:
     if _splits_a_byte(p):
         return None
-    config = tiles_and_chunks(p)
+    config = _tiles_and_chunks(p)
     base_m, base_n, base_k, k_l1 = (config[name] for name in ("base_m", "base_n", "base_k", "k_l1_a"))
     chunks_that_fit = (BANK_BYTES // (base_m + base_n) - _bytes(p, k_l1)) // scale_bytes(k_l1)
     chunks = min(chunks_that_fit, max(1, p.k // k_l1), 127, 2**20 // (max(base_m, base_n) * base_k))
@@ -60,16 +58,12 @@ def a_full_load(p: Problem) -> Config | None:
     }
 
 
-def tiles_and_chunks(p: Problem) -> Config:
+def _tiles_and_chunks(p: Problem) -> Config:
     """All of the swat tiling but its scale window."""
     base_m, base_n, base_k = _starting_tile(p)
     if tiles(p, base_m, base_n) < p.chip.cores:
         base_m, base_n, base_k = _spread_tile(p) or (base_m, base_n, base_k)
-    count, caps = tiles(p, base_m, base_n), (base_m // FRACTAL, base_n // FRACTAL)
-    if (p.m - 1) % base_m >= (p.n - 1) % base_n:
-        tail_m, tail_n = split_grid(count, p.chip.cores, *caps)
-    else:
-        tail_n, tail_m = split_grid(count, p.chip.cores, *reversed(caps))
+    tail_m, tail_n = last_round_grid(p, base_m, base_n, base_m // FRACTAL, base_n // FRACTAL)
     four_steps_fit = 4 * (base_m + base_n) * (_bytes(p, base_k) + base_k // MX_GROUP) < BANK_BYTES
     return _edge_merges(p, base_m, base_n) | {
         "base_m": base_m,
@@ -77,7 +71,7 @@ def tiles_and_chunks(p: Problem) -> Config:
         "base_k": base_k,
         "k_l1_a": base_k * min(ceil_div(p.k, base_k), 4 if four_steps_fit else 2),
         "l0c_buffers": l0c_buffers(base_m, base_n),
-        "cores": tail_m * tail_n if count == 1 else p.chip.cores,
+        "cores": tail_m * tail_n if tiles(p, base_m, base_n) == 1 else p.chip.cores,
         "tail_m": tail_m,
         "tail_n": tail_n,
     }
@@ -92,36 +86,14 @@ def _splits_a_byte(p: Problem) -> bool:
 
 
 def _starting_tile(p: Problem) -> tuple[int, int, int]:
-    granule_m, granule_n = tile_granules(p)
-    return (
-        round_up(min(p.m, TILE), granule_m),
-        round_up(min(p.n, TILE), granule_n),
-        round_up(min(p.k, values_in(p, LINE_BYTES)), MX_PAIR),
-    )
+    return *starting_tile(p), round_up(min(p.k, values_in(p, LINE_BYTES)), MX_PAIR)
 
 
 def _spread_tile(p: Problem) -> tuple[int, int, int] | None:
-    line, usual = values_in(p, LINE_BYTES), p.trans_b and not p.trans_a
-    granules = line if p.trans_a else FRACTAL, FRACTAL if p.trans_b else line
-    rows, cols = ceil_div(p.m, granules[0]), ceil_div(p.n, granules[1])
-    if not usual and rows * cols < p.chip.cores:
-        return None
-    base_m, base_n = spread(p, granules, hold_m=rows <= cols, twice_is_wide=False)
-    k_granule = line if usual else line // 2
-    base_k = min(round_up(p.k, k_granule), round_down(values_in(p, L0_HALF_BYTES) // max(base_m, base_n), k_granule))
-    return (base_m, base_n, 2048 if base_k == 4096 else base_k) if base_k else None
+    k_granule = values_in(p, LINE_BYTES if p.trans_b and not p.trans_a else LINE_BYTES // 2)
+    return spread_in_lines(p, k_granule, tie_holds_m=True, twice_is_wide=False)
 
 
 def _edge_merges(p: Problem, base_m: int, base_n: int) -> Config:
-    """A merge covers whole scheduler windows. The one that saves most rows over its windows wins."""
-    merges: Config = {}
-    for axis, size, base, k_major in (("m", p.m, base_m, not p.trans_a), ("n", p.n, base_n, p.trans_b)):
-        count = ceil_div(size, base)
-        options = [
-            (max(1, merged // WINDOW_ROWS) * (base - merged_size), merged, merged_size)
-            for merged, merged_size in merge_options(size, base).items()
-            if merged >= min(count, WINDOW_ROWS) and merged % WINDOW_ROWS == count % WINDOW_ROWS
-        ]
-        if options and k_major and p.k % values_in(p, LINE_BYTES) == 0:
-            _, merges[f"merge_{axis}"], merges[f"merge_{axis}_size"] = max(options)
-    return merges
+    merge_m = {} if p.trans_a else window_merge(p, "m", base_m)
+    return merge_m | (window_merge(p, "n", base_n) if p.trans_b else {})

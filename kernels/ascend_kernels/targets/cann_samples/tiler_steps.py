@@ -2,7 +2,9 @@
 
 from math import isqrt
 
+from ascend_kernels.config import Config
 from ascend_kernels.problem import Problem
+from ascend_kernels.targets.shared import tile_granules
 from hwmodel.formats import FRACTAL
 from hwmodel.support.compiled import ceil_div, round_up
 
@@ -63,3 +65,48 @@ def merge_options(size: int, base: int) -> dict[int, int]:
     shortfall = -size % base
     most = min(ceil_div(size, base), shortfall // FRACTAL)
     return {count: base - round_down(shortfall // count, FRACTAL) for count in range(2, most + 1)}
+
+
+def starting_tile(p: Problem) -> tuple[int, int]:
+    """Gives the largest square that L0C holds, clipped to the problem."""
+    granule_m, granule_n = tile_granules(p)
+    return round_up(min(p.m, TILE), granule_m), round_up(min(p.n, TILE), granule_n)
+
+
+def spread_in_lines(
+    p: Problem, k_granule: int, *, tie_holds_m: bool, twice_is_wide: bool
+) -> tuple[int, int, int] | None:
+    """Spreads a tile, in whole cache lines along a contiguous side, and fills L0 with K. None keeps the tile."""
+    line, usual = values_in(p, LINE_BYTES), p.trans_b and not p.trans_a
+    granules = line if p.trans_a else FRACTAL, FRACTAL if p.trans_b else line
+    rows, cols = ceil_div(p.m, granules[0]), ceil_div(p.n, granules[1])
+    if not usual and rows * cols < p.chip.cores:
+        return None
+    hold_m = rows < cols or (rows == cols and tie_holds_m)
+    base_m, base_n = spread(p, granules, hold_m=hold_m, twice_is_wide=twice_is_wide)
+    base_k = min(round_up(p.k, k_granule), round_down(values_in(p, L0_HALF_BYTES) // max(base_m, base_n), k_granule))
+    return (base_m, base_n, 2048 if base_k == 4096 else base_k) if base_k else None
+
+
+def last_round_grid(p: Problem, base_m: int, base_n: int, cap_m: int, cap_n: int) -> tuple[int, int]:
+    """Gives the split of the last round's tiles along M and N. It favours the longer side of the last tile."""
+    count = tiles(p, base_m, base_n)
+    if (p.m - 1) % base_m >= (p.n - 1) % base_n:
+        return split_grid(count, p.chip.cores, cap_m, cap_n)
+    tail_n, tail_m = split_grid(count, p.chip.cores, cap_n, cap_m)
+    return tail_m, tail_n
+
+
+def window_merge(p: Problem, axis: str, base: int) -> Config:
+    """Gives the edge merge, among those that cover whole scheduler windows, that saves most rows over its windows."""
+    size = getattr(p, axis)
+    count = ceil_div(size, base)
+    options = [
+        (max(1, merged // WINDOW_ROWS) * (base - merged_size), merged, merged_size)
+        for merged, merged_size in merge_options(size, base).items()
+        if merged >= min(count, WINDOW_ROWS) and merged % WINDOW_ROWS == count % WINDOW_ROWS
+    ]
+    if not options or p.k % values_in(p, LINE_BYTES):
+        return {}
+    _, merged, merged_size = max(options)
+    return {f"merge_{axis}": merged, f"merge_{axis}_size": merged_size}

@@ -83,8 +83,10 @@ def last_round_example(p: Problem) -> Config | None:
 
 
 def full_load_example(p: Problem) -> Config | None:
-    """None where A's strip takes more than half of L1."""
+    """None where A's strip takes more than half of L1. The 950's example has shorter K steps than its others."""
     config = example_tiling(p)
+    if not on_a2(p):
+        config |= {"base_k": 512 // p.format.bits, "k_l1_a": 2048 // p.format.bits}
     return config if operand_bytes(p, config["base_m"], p.k) <= HALF_L1 else None
 
 

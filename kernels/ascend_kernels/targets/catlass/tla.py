@@ -105,12 +105,12 @@ def _preload_policy(p: Problem, c: Config) -> str:
 
 
 def _pingpong_refusal(p: Problem) -> Refusal:
-    """On Atlas A2 the older policy of this name serves all but HF32."""
-    return Accepts({"tf32": None}, features=BIASES)(p) if on_a2(p) else _PLAIN(p)
+    """On Atlas A2 the older policy of this name serves all but HF32, and no policy of this file takes a bias."""
+    return Accepts({"tf32": None})(p) if on_a2(p) else _PLAIN(p)
 
 
 def _dequant_refusal(p: Problem) -> Refusal:
-    lacking = Accepts(_TYPES, features=(*_FEATURES, *SCALES))(p)
+    lacking = Accepts(_TYPES, features=("mixed formats", *SCALES, *(() if on_a2(p) else BIASES)))(p)
     return lacking or ("it has a scale, and no form without one" if p.scale == "none" else None)
 
 
