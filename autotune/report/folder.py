@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat
 
 from ascend_kernels.config import FIELDS, Config
 from ascend_kernels.problem import PROBLEM_FIELDS, Problem, make_problem
@@ -14,7 +13,6 @@ from autotune.files.csv import numbers, read_csv
 from autotune.table import Group, Table, load_table
 from hwmodel.support.errors import InputError
 from hwmodel.support.parsing import squash
-from hwmodel.support.yaml_files import validated
 
 Row = dict[str, Any]
 
@@ -25,41 +23,6 @@ _NUMBERS = (
 )
 _SPELLINGS = {key: name for key, name in SPELLINGS.items() if name != "name"} | {squash(n): n for n in _NUMBERS}
 _IDENTITY = (*(name for name in PROBLEM_FIELDS if name != "m"), "target")
-
-
-class _Figures(BaseModel):
-    """What the report reads of table.json, beyond what a lookup checks."""
-
-    model_config = ConfigDict(strict=True, allow_inf_nan=False)
-
-
-class _Entry(_Figures):
-    time_us: list[NonNegativeFloat] = Field(min_length=2)
-    default_us: list[NonNegativeFloat | None] = Field(min_length=2)
-
-
-class _Group(_Figures):
-    entries: list[_Entry]
-
-
-class _Loss(_Figures):
-    samples: int
-    mean: float
-    worst: float
-
-
-class _KernelLimit(_Figures):
-    limit: int
-    used: int
-    mean_cost: float
-    worst_cost: float
-
-
-class _Table(_Figures):
-    groups: list[_Group]
-    failures: list[dict[str, str]]
-    loss: _Loss
-    max_kernels: _KernelLimit | None
 
 
 @dataclass(frozen=True)
@@ -92,7 +55,6 @@ def read_folder(path: Path) -> Folder:
     if not (path / "table.json").is_file():
         raise InputError(f"{path}: no table.json; give it a folder that sweep or search --out wrote")
     table = load_table(path)
-    validated(_Table, table.data, path / "table.json")
     searched: dict[tuple[str, ...], dict[int, Row]] = {}
     for row in _rows(path / "summary.csv", (*_IDENTITY, "m", "kernel", *FIELDS, "time_us", "source"), "m"):
         if row["time_us"] and row["m"]:

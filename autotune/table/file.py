@@ -1,4 +1,4 @@
-"""table.json: its format, and the checks that keep a damaged one from being misread."""
+"""table.json: reading it, and its text."""
 
 import json
 from collections.abc import Mapping
@@ -6,24 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from autotune.table.lookup import Table
+from autotune.table.schema import FORMAT_VERSION, checked_table
 from hwmodel.support.errors import InputError
 from hwmodel.support.files import read_json
 
-FORMAT_VERSION = 1
-
-_TABLE = {
-    **{"complete": bool, "model_fingerprint": str, "job_fingerprint": str, "loss": dict},
-    **{"dtypes": list, "chips": list, "spellings": dict, "groups": list},
-}
-_GROUP = {
-    **{"names": list, "problem": dict, "unusual": list, "soc": str, "cores": int, "target": str},
-    **{"altered": dict, "candidates": list, "entries": list},
-}
-_PROBLEM = {"k": int, "n": int, "dtype": str, "chip": str}
-_ENTRY = {
-    **{"m_min": int, "m_max": int, "kernel": str, "config": dict, "tiling_data": dict, "m_fields": list},
-    **{"source": str, "workspace_bytes": int, "time_us": list, "default_us": list},
-}
+_OPENED = ("groups", "candidates", "entries")  # lists with a line for each item
 
 
 def load_table(path: Path | str) -> Table:
@@ -37,11 +24,7 @@ def load_table(path: Path | str) -> Table:
             f"{path}: its format version is {json.dumps(data['format_version'])[:20]}, and this autotune reads "
             f"version {FORMAT_VERSION}; run the sweep again, or upgrade"
         )
-    try:
-        _check(data)
-    except InputError as error:
-        raise InputError(f"{path}: damaged: {error}") from None
-    return Table(data)
+    return Table(checked_table(data, f"{path}: damaged"))
 
 
 def table_text(data: Mapping[str, Any]) -> str:
@@ -57,42 +40,6 @@ def table_text(data: Mapping[str, Any]) -> str:
             return f"[\n{inner}" + f",\n{inner}".join(items) + f"\n{indent}]"
         return json.dumps(value, separators=(",", ":"), allow_nan=False)
 
-    return text(data, "", True)
-
-
-_OPENED = ("groups", "candidates", "entries")
-
-
-def _check(data: dict[str, Any]) -> None:
-    _require(data, _TABLE, "the table")
-    _require(data["spellings"], dict.fromkeys(("dtype", "chip", *data["spellings"]), dict), "spellings")
-    _require_texts(data["dtypes"] + data["chips"], "dtypes and chips")
-    options = data["spellings"].keys() - {"target"}
-    for number, group in enumerate(data["groups"]):
-        place = f"groups[{number}]"
-        _require(group, _GROUP, place)
-        _require(group["problem"], _PROBLEM, f"{place}.problem")
-        _require_texts(group["names"] + group["unusual"], place)
-        if missing := options.union(group["unusual"]) - group["problem"].keys():
-            raise InputError(f"{place}.problem has no {min(missing)}")
-        for name, value in group["problem"].items():
-            if name not in (*options, "k", "n") or not isinstance(value, int | str) or "\0" in str(value):
-                raise InputError(f"{place}.problem.{name[:40]} is not an option with a plain value")
-        covered = 0
-        for row, entry in enumerate(group["entries"]):
-            _require(entry, _ENTRY, f"{place}.entries[{row}]")
-            _require_texts(entry["m_fields"], f"{place}.entries[{row}].m_fields")
-            if not covered < entry["m_min"] <= entry["m_max"]:
-                raise InputError(f"the interval of {place}.entries[{row}] is empty, or out of order")
-            covered = entry["m_max"]
-
-
-def _require(mapping: Any, kinds: Mapping[str, type], place: str) -> None:
-    for key, kind in kinds.items():
-        if type(mapping) is not dict or type(mapping.get(key)) is not kind:
-            raise InputError(f"{place} needs {key}, of type {kind.__name__}")
-
-
-def _require_texts(values: list[Any], place: str) -> None:
-    if not all(type(value) is str for value in values):
-        raise InputError(f"{place}: a name is not text")
+    whole = text(data, "", True)
+    checked_table(json.loads(whole), "the new table.json")  # never write what could not be read back
+    return whole

@@ -1,4 +1,4 @@
-"""Looks up tuned matmul configs: `lookup(m=300, k=4096, n=6144)` has .kernel, .config and .tiling_data."""
+"""Looks up tuned matmul configs: `lookup(m=300, k=4096, n=6144)` has .kernel, .config, .tiling_data, .hazards."""
 
 # This file is also the code of best_configs.py, so it imports only what Python loads in no time.
 from __future__ import annotations
@@ -17,12 +17,44 @@ _MOST_REMEMBERED = 4096
 _MOST_LISTED = 12
 
 
-class Entry:
-    """The config for one m. Its dicts are the caller's own."""
+class MissError(LookupError):
+    """The table has no entry. `other_options` lists the options that would have found one for the same m, k and n."""
 
-    __slots__ = ("config", "kernel", "m_max", "m_min", "source", "tiling_data", "workspace_bytes")
+    def __init__(self, message: str, other_options: Iterable[dict[str, Any]] = ()):
+        super().__init__(message)
+        self.other_options = list(other_options)
+
+
+def _figure(name: str) -> Any:
+    """An attribute that gives a row's figure at the entry's m. Between the interval's ends it is interpolated."""
+
+    def at_m(entry: Entry) -> float | None:
+        ends = entry._row.get(name)
+        if type(ends) is not list:
+            return ends
+        if entry._m in (entry.m_min, entry.m_max):
+            return ends[entry._m != entry.m_min]
+        share = (entry._m - entry.m_min) / (entry.m_max - entry.m_min)
+        return None if None in ends else round(ends[0] + share * (ends[1] - ends[0]), 5)
+
+    return property(at_m)
+
+
+class Entry:
+    """The config for one m. Its dicts and lists are the caller's own. A figure that the table lacks is None."""
+
+    __slots__ = ("_m", "_row", "config", "kernel", "m_max", "m_min", "source", "tiling_data", "workspace_bytes")
+
+    time_us = _figure("time_us")  # predicted, unless `source` is "measured"
+    low_us = _figure("low_us")  # the range of time_us
+    high_us = _figure("high_us")
+    default_us = _figure("default_us")  # of what `gain_over` names
+    gain_low = _figure("gain_low")  # the range of `gain`
+    gain_high = _figure("gain_high")
+    profiled_us = _figure("profiled_us")  # of one call in the user's profile
 
     def __init__(self, row: dict[str, Any], m: int):
+        self._row, self._m = row, m
         self.kernel: str = row["kernel"]
         self.config: dict[str, Any] = row["config"].copy()
         self.tiling_data: dict[str, Any] = row["tiling_data"].copy()
@@ -33,8 +65,37 @@ class Entry:
         for name in row["m_fields"]:
             self.tiling_data[name] = m
 
+    @property
+    def gain(self) -> float | None:
+        """The share of `default_us` that the config saves."""
+        return round(1 - self.time_us / self.default_us, 5) if self.default_us else None
+
+    @property
+    def gain_over(self) -> str | None:
+        return self._row.get("gain_over")
+
+    @property
+    def hazards(self) -> list[str]:
+        """A sentence for each way in which the config may go wrong on a device."""
+        return list(self._row.get("hazards", ()))
+
+    @property
+    def uncalibrated(self) -> list[str]:
+        """The traits of the problem and config that no measurement backs."""
+        return list(self._row.get("uncalibrated", ()))
+
+    @property
+    def checked(self) -> bool | None:
+        """Whether the config ran on the CPU against a reference."""
+        return self._row.get("checked")
+
+    @property
+    def target(self) -> str | None:
+        """The target whose kernel it is."""
+        return self._row.get("target")
+
     def to_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.__slots__}
+        return {name: getattr(self, name) for name in dir(Entry) if name[0] != "_" and name != "to_dict"}
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Entry) and self.to_dict() == other.to_dict()
@@ -79,7 +140,7 @@ class Table:
         usual value; dtype and chip may be left out where the table has only one.
         """
         key = (k, n, *options.items()) if options else (k, n)
-        starts, rows, lists, miss = self._found.get(key) or self._find(key, options)
+        starts, rows, lists = self._found.get(key) or self._find(key, options)
         if type(m) is not int:
             m = _whole(m)
         place = bisect_right(starts, m)
@@ -90,23 +151,36 @@ class Table:
                     entry.tiling_data[name] = entry.tiling_data[name].copy()
             return entry
         if default is _RAISE:
-            raise LookupError(f"the table has no entry for m={m} {miss}")
+            raise self._miss(m, _whole(k), _whole(n), _named(options), rows)
         return default
 
     def _find(self, key: tuple[Any, ...], options: dict[str, Any]) -> tuple[Any, ...]:
-        """Where a group's intervals start, its entries, its tiling fields that are lists, and what to say on a miss."""
-        named = {name: value for name, value in options.items() if value is not None}
-        group = self._group(_whole(key[0]), _whole(key[1]), named)
+        """Where a group's intervals start, its entries, and its tiling fields that are lists."""
+        group = self._group(_whole(key[0]), _whole(key[1]), _named(options))
         rows = group.entries if group else []
         lists = {name for row in rows for name, value in row["tiling_data"].items() if type(value) is list}
-        near = [each for each in self.groups if (each.problem["k"], each.problem["n"]) == key[:2]]
-        covered = f"m {_listed(_spans(rows))} for that" if rows else _listed(near or self.groups) or "nothing"
-        asked = "".join(f" {name}={value}" for name, value in named.items())
-        miss = f"k={key[0]} n={key[1]}{asked}; it {'' if self.complete else 'is incomplete and '}covers {covered}"
         if len(self._found) >= _MOST_REMEMBERED:
             self._found.clear()
-        found = self._found[key] = [row["m_min"] for row in rows], rows, tuple(lists), miss
+        found = self._found[key] = [row["m_min"] for row in rows], rows, tuple(lists)
         return found
+
+    def _miss(self, m: int, k: int, n: int, named: dict[str, Any], rows: list[dict[str, Any]]) -> MissError:
+        """Says what the table does cover, and first of all which options would find this shape."""
+        near = self._of_size(k, n)
+        others = [
+            self._differences(group, named)
+            for group in near
+            if any(row["m_min"] <= m <= row["m_max"] for row in group.entries)
+        ]
+        others = sorted(filter(None, others), key=len)
+        hint = f"it has this shape only with {_listed(map(_words, others), ' or with ')}; " if others else ""
+        covered = f"m {_listed(_spans(rows))} for that" if rows else _listed(near or self.groups) or "nothing"
+        state = "" if self.complete else "is incomplete and "
+        asked = _words({"m": m, "k": k, "n": n} | named)
+        return MissError(f"the table has no entry for {asked}; {hint}it {state}covers {covered}", others)
+
+    def _of_size(self, k: int, n: int) -> list[Group]:
+        return [group for group in self.groups if (group.problem["k"], group.problem["n"]) == (k, n)]
 
     def _group(self, k: int, n: int, named: dict[str, Any]) -> Group | None:
         spellings = self.data["spellings"]
@@ -116,32 +190,41 @@ class Table:
         for name in _TO_BE_NAMED:
             if name not in named and len(self.data[f"{name}s"]) > 1:
                 raise LookupError(f"the table mixes {name}s, so name one: {name}={' or '.join(self.data[f'{name}s'])}")
-        dtypes = [named["dtype"]] if "dtype" in named else self.data["dtypes"]
-        scheme = spellings["dtype"].get(_squash(dtypes[0])) if dtypes else None
-        if isinstance(scheme, dict):  # a dtype such as w8a8 stands for several options
-            named = scheme | named | {"dtype": scheme["dtype"]}
-        chip = _chip_spec(named.get("chip", ""))
-
-        def matches(group: Group, name: str, value: Any) -> bool:
-            own = group.target if name == "target" else group.problem[name]
-            meant = spellings[name].get(_squash(value).removeprefix("ascend" if name == "chip" else ""))
-            if name == "chip":  # a SoC's name also finds a chip file that has its cores and buffers
-                return chip == own or ((meant or chip) == group.soc and not group.data["altered"])
-            return own == meant if meant is not None else _squash(own) == _squash(value)
-
-        groups = [
-            group
-            for group in self.groups
-            if (group.problem["k"], group.problem["n"]) == (k, n)
-            and all(name in named or name == "l2" for name in group.unusual)
-            and all(matches(group, name, value) for name, value in named.items())
-        ]
+        groups = [group for group in self._of_size(k, n) if not self._differences(group, named)]
         groups = [each for each in groups if "l2" not in each.unusual] or groups
         groups = [each for each in groups if each.problem["chip"] == each.soc] or groups
         if len(groups) > 1:
             choices = _listed(f"{each} for target {each.target}" for each in groups)
             raise LookupError(f"name the target or the chip file, since the table has {choices}")
         return groups[0] if groups else None
+
+    def _differences(self, group: Group, named: dict[str, Any]) -> dict[str, Any]:
+        """The group's values of the options in which it is not what the lookup names, or leaves at the usual."""
+        spellings = self.data["spellings"]
+        dtypes = [named["dtype"]] if "dtype" in named else self.data["dtypes"]
+        scheme = spellings["dtype"].get(_squash(dtypes[0])) if dtypes else None
+        if isinstance(scheme, dict):  # a dtype such as w8a8 stands for several options
+            named = scheme | named | {"dtype": scheme["dtype"]}
+        own = group.problem | {"target": group.target}
+
+        def matches(name: str, value: Any) -> bool:
+            meant = spellings[name].get(_squash(value).removeprefix("ascend" if name == "chip" else ""))
+            if name == "chip":  # a SoC's name also finds a chip file that has its cores and buffers
+                chip = _chip_spec(value)
+                return chip == own[name] or ((meant or chip) == group.soc and not group.data["altered"])
+            return own[name] == meant if meant is not None else _squash(own[name]) == _squash(value)
+
+        different = [name for name, value in named.items() if not matches(name, value)]
+        unnamed = [name for name in group.unusual if name not in named and name != "l2"]
+        return {name: own[name] for name in different + unnamed}
+
+
+def _named(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _words(options: dict[str, Any]) -> str:
+    return " ".join(f"{name}={value}" for name, value in options.items())
 
 
 def _squash(value: Any) -> str:
@@ -173,7 +256,7 @@ def _spans(rows: list[dict[str, Any]]) -> list[str]:
     return [str(low) if low == high else f"{low} to {high}" for low, high in spans]
 
 
-def _listed(items: Iterable[Any]) -> str:
+def _listed(items: Iterable[Any], separator: str = ", ") -> str:
     texts = [str(item) for item in items]
     more = f" and {len(texts) - _MOST_LISTED} more" if len(texts) > _MOST_LISTED else ""
-    return ", ".join(texts[:_MOST_LISTED]) + more
+    return separator.join(texts[:_MOST_LISTED]) + more

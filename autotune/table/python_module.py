@@ -6,7 +6,11 @@ from typing import Any
 
 from autotune.table.lookup import Table
 
-_SCALARS = ("m_min", "m_max", "kernel", "source", "workspace_bytes", "m_fields")
+# A row holds these and the values of the config and tiling data. All else repeats, and is kept once as the row's kind.
+_VARYING = (
+    *("m_min", "m_max", "workspace_bytes", "time_us", "default_us"),
+    *("low_us", "high_us", "gain_low", "gain_high", "profiled_us"),
+)
 _LEFT_OUT = ("candidates", "entries", "loss")
 
 # Python compiles the file at every import where it cannot cache it. Text costs it far less than literals do.
@@ -20,14 +24,17 @@ class _PackedGroup(Group):
         if "entries" not in self.data:
             import json
 
-            names = self.data["field_names"]
+            kinds = self.data["kinds"]
             self.data["entries"] = [
                 dict(
-                    zip({scalars!r}, scalars),
-                    config=dict(zip(names[kind][0], config)),
-                    tiling_data=dict(zip(names[kind][1], tiling_data)),
+                    zip({varying!r}, varying),
+                    **kinds[kind]
+                    | {{
+                        "config": dict(zip(kinds[kind]["config"], config)),
+                        "tiling_data": dict(zip(kinds[kind]["tiling_data"], tiling_data)),
+                    }},
                 )
-                for *scalars, kind, config, tiling_data in json.loads(self.data["rows"])
+                for *varying, kind, config, tiling_data in json.loads(self.data["rows"])
             ]
         return self.data["entries"]
 
@@ -50,16 +57,17 @@ def python_module(table: Table) -> str:
     """The text of a module with this table's `lookup`, which needs only the standard library."""
     header = (f"        {key!a}: {value!a}," for key, value in table.data.items() if key not in ("groups", "loss"))
     groups = (f"            {_packed(group.data)}," for group in table.groups)
-    tail = _TAIL.format(scalars=_SCALARS, header="\n".join(header), groups="\n".join(groups))
+    tail = _TAIL.format(varying=_VARYING, header="\n".join(header), groups="\n".join(groups))
     return Path(__file__).with_name("lookup.py").read_text(encoding="utf-8") + tail
 
 
 def _packed(group: dict[str, Any]) -> str:
-    kinds: dict[tuple[tuple[str, ...], ...], int] = {}
+    kinds: dict[str, int] = {}
     rows = []
     for entry in group["entries"]:
         config, tiling_data = entry["config"], entry["tiling_data"]
-        kind = kinds.setdefault((tuple(config), tuple(tiling_data)), len(kinds))
-        rows.append([*(entry[name] for name in _SCALARS), kind, [*config.values()], [*tiling_data.values()]])
+        shared = {name: value for name, value in entry.items() if name not in _VARYING}
+        kind = kinds.setdefault(json.dumps(shared | {"config": [*config], "tiling_data": [*tiling_data]}), len(kinds))
+        rows.append([*map(entry.get, _VARYING), kind, [*config.values()], [*tiling_data.values()]])
     kept = {key: value for key, value in group.items() if key not in _LEFT_OUT}
-    return ascii(kept | {"field_names": list(kinds), "rows": json.dumps(rows, separators=(",", ":"))})
+    return ascii(kept | {"kinds": list(map(json.loads, kinds)), "rows": json.dumps(rows, separators=(",", ":"))})

@@ -1,22 +1,21 @@
 """Users' own chips: our YAML chip file, and CANN platform files."""
 
-import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 import yaml
-from pydantic import BaseModel, ConfigDict, model_validator
 
 from hwmodel.chips.chip import CAPACITIES, Chip, family_files, load_chip, shipped_chips
-from hwmodel.chips.outdated import COPIED, find_outdated
+from hwmodel.chips.outdated import COPIED
 from hwmodel.chips.platform_file import read_platform_file
 from hwmodel.support.errors import InputError, unknown
 from hwmodel.support.files import MIB, write_atomically
-from hwmodel.support.parsing import squash
-from hwmodel.support.yaml_files import parse_yaml, read_yaml, validated
+from hwmodel.support.parsing import number, squash
+from hwmodel.support.schema import validated
+from hwmodel.support.yaml_files import parse_yaml, read_yaml
 
 FORMAT = 1
 MAX_NAME_LENGTH = 80
@@ -27,28 +26,21 @@ _SMALLEST_DIVISOR = 0.001
 _LARGEST_TIMING = 100_000
 
 
-class _Constant(BaseModel):
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
-    value: float
-    unit: str | None = None
-    source: str | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_bare_value(cls, given: Any) -> Any:
-        entry = given if isinstance(given, dict) else {"value": given}
-        if isinstance(entry.get("value"), bool):
-            raise ValueError("should be a number, not true or false")
-        return entry
+_Word = str | float  # YAML makes a number of a name such as 950, and text of a number in quotes
 
 
-class _ChipFile(BaseModel):
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
-    format: int = FORMAT
-    base: str
-    name: str | None = None
-    measured: tuple[str, ...] = ()
-    constants: dict[str, _Constant] | None = None
+class _Constant(TypedDict):
+    value: _Word
+    unit: NotRequired[_Word | None]
+    source: NotRequired[_Word | None]
+
+
+class _ChipFile(TypedDict):
+    format: NotRequired[_Word]
+    base: _Word
+    name: NotRequired[_Word | None]
+    measured: NotRequired[list[_Word]]
+    constants: NotRequired[dict[str, float | str | _Constant] | None]
 
 
 def read_chip_file(path: Path | str) -> Chip:
@@ -73,25 +65,23 @@ def chip_from_data(data: Any, path: Path | str) -> Chip:
     """Makes a chip from the contents of a chip file. `path` names them in errors."""
     if isinstance(data, dict) and str(data.get("format", FORMAT)) != str(FORMAT):
         raise InputError(f"{path}: format {data['format']!r} is unknown; this version reads format {FORMAT}")
-    file = validated(_ChipFile, data, path)
+    file: _ChipFile = validated(_ChipFile, data, path)
     try:
-        if Path(file.base).suffix:
-            raise InputError(f"should name a chip that `autotune chips` lists, not {file.base!r}")
-        base = load_chip(file.base)
+        if Path(str(file["base"])).suffix:
+            raise InputError(f"should name a chip that `autotune chips` lists, not {file['base']!r}")
+        base = load_chip(file["base"])
     except InputError as error:
         raise InputError(f"{path}: base: {error}") from None
-    units, given = _units(base), file.constants or {}
-    outdated = find_outdated(base.family, base.timing, {name: (c.value, c.source) for name, c in given.items()})
-    for note in outdated.notes():
-        print(f"autotune: {path}: {note}", file=sys.stderr)
-    constants = {name: constant for name, constant in given.items() if name not in outdated}
-    for name, constant in constants.items():
+    units, values = _units(base), {}
+    for name, given in (file.get("constants") or {}).items():
+        constant: _Constant = given if isinstance(given, dict) else {"value": given}
         if name not in units:
             raise InputError(f"{path}: constants: {unknown('constant', name, units)}")
-        if constant.unit and squash(constant.unit) != squash(units[name]):
-            raise InputError(f"{path}: constants.{name}: the unit must be {units[name]!r}, not {constant.unit!r}")
-    values = {name: constant.value for name, constant in constants.items()}
-    return _checked(replace(base, name=file.name or base.name, measured=file.measured), values, path)
+        if (unit := constant.get("unit")) and squash(unit) != squash(units[name]):
+            raise InputError(f"{path}: constants.{name}: the unit must be {units[name]!r}, not {unit!r}")
+        values[name] = number(f"{path}: {name}", constant["value"])
+    measured = tuple(map(str, file.get("measured", ())))
+    return _checked(replace(base, name=str(file.get("name") or base.name), measured=measured), values, path)
 
 
 def _checked(base: Chip, constants: Mapping[str, float], path: Path | str) -> Chip:

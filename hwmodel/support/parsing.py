@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
+from math import isfinite
 from unicodedata import normalize
 
 from hwmodel.support.errors import InputError, unknown
@@ -24,6 +26,13 @@ def whole_number(name: str, value: object) -> int:
         wanted = "without thousands separators" if grouped else "of at most 18 digits"
         raise InputError(f"{name} must be a whole number {wanted}, not {str(value)[:40]!r}")
     return int(match[1])
+
+
+def number(name: str, value: object) -> float:
+    with suppress(ValueError):
+        if isfinite(read := float(str(value))):
+            return read
+    raise InputError(f"{name} must be a number, not {str(value)[:40]!r}")
 
 
 def flag(name: str, value: object) -> bool:

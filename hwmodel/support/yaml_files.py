@@ -1,13 +1,12 @@
-"""YAML as people write it, and one-line messages for data that does not fit its pydantic model."""
+"""YAML as people write it."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from hwmodel.support.errors import InputError, unknown
+from hwmodel.support.errors import InputError
 from hwmodel.support.files import MAX_NESTING, MIB, read_text
 
 MAX_YAML_BYTES = 4 * MIB
@@ -103,55 +102,3 @@ def _check_keys(node: yaml.Node) -> None:
                 raise _refusal(f"the key {key.value!r} is repeated from line {lines[key.value]}", key)
             lines[key.value] = key.start_mark.line + 1
             _check_keys(value)
-
-
-def validated(model: Any, data: Any, path: Path | str) -> Any:
-    """`data` as an instance of a pydantic model, or of a TypeAdapter's type. Models should forbid extra keys."""
-    from pydantic import TypeAdapter, ValidationError
-
-    adapter = model if isinstance(model, TypeAdapter) else TypeAdapter(model)
-    try:
-        return adapter.validate_python(data)
-    except ValidationError as failure:
-        errors = [(_keys_to(error, data), error) for error in failure.errors(include_url=False)]
-    # A misspelt key is also a missing one, and of a union's branches the one that got furthest was meant.
-    keys, error = max(errors, key=lambda each: (each[1]["type"] == "extra_forbidden", len(each[0])))
-    if error["type"] == "extra_forbidden":
-        schema = adapter.json_schema()
-        *keys, key = keys
-        cause = str(unknown("key", key, dict.fromkeys(_names_at(schema, keys, schema.get("$defs", {})))))
-    elif error["type"] == "missing":
-        cause = "is missing"
-    elif error["type"] == "value_error":
-        cause = str(error["ctx"]["error"])
-    else:
-        wanted = "should hold keys and values" if error["type"] in ("model_type", "dict_type") else error["msg"]
-        found = "nothing" if error["input"] is None else repr(error["input"])[:60]
-        cause = f"{wanted.removeprefix('Input ')}; found {found}"
-    place = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).removeprefix(".")
-    raise InputError(": ".join(filter(None, (str(path), place, cause))))
-
-
-def _keys_to(error: Mapping[str, Any], data: Any) -> list[Any]:
-    """An error's location without the labels that pydantic adds for the branches of a union."""
-    keys = []
-    for key in error["loc"][: -1 if error["type"] in ("missing", "extra_forbidden") else None]:
-        if key in (data if isinstance(data, dict) else range(len(data)) if isinstance(data, list) else ()):
-            keys.append(key)
-            data = data[key]
-    return [*keys, error["loc"][-1]] if error["type"] in ("missing", "extra_forbidden") else keys
-
-
-def _names_at(schema: Any, keys: Sequence[Any], definitions: Mapping[str, Any]) -> Iterator[str]:
-    """The keys that a JSON schema allows in the mapping that `keys` lead to."""
-    if not isinstance(schema, dict):
-        return
-    schema = definitions[schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
-    for branch in (*schema.get("anyOf", ()), *schema.get("oneOf", ())):
-        yield from _names_at(branch, keys, definitions)
-    properties = schema.get("properties", {})
-    if not keys:
-        yield from properties
-    else:
-        inner = properties.get(keys[0]) or schema.get("items") or schema.get("additionalProperties")
-        yield from _names_at(inner, keys[1:], definitions)

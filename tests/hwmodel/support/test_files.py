@@ -1,16 +1,17 @@
 import errno
 import os
+from typing import TypedDict
 
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 from autotune.files.csv import numbers, read_csv, write_csv
 from hwmodel.support.errors import InputError
 from hwmodel.support.files import read_json, read_text, write_atomically
-from hwmodel.support.yaml_files import read_yaml, validated
+from hwmodel.support.schema import validated
+from hwmodel.support.yaml_files import read_yaml
 
 SPELLINGS = {"m": "m", "k": "k", "kernelus": "kernel_us", "name": "name"}
 
@@ -122,8 +123,7 @@ def test_bad_yaml_is_refused(file, text, cause):
         read_yaml(file(text))
 
 
-class Shape(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+class Shape(TypedDict):
     tokens: int
 
 
@@ -131,14 +131,14 @@ class Shape(BaseModel):
     ("shape", "message"),
     [
         ({"tokns": 1}, r"f.yaml: shapes\[1\]: unknown key 'tokns'; did you mean 'tokens'"),
-        ({"tokens": "many"}, r"f.yaml: shapes\[1\].tokens: should be a valid integer.*'many'"),
+        ({"tokens": "many"}, r"f.yaml: shapes\[1\].tokens: should be a whole number.*'many'"),
         ({}, r"f.yaml: shapes\[1\].tokens: is missing"),
         ([1, "x"], r"f.yaml: shapes\[1\]\[1\]: should be"),
     ],
 )
 def test_validation_names_the_key_in_the_branch_that_was_meant(shape, message):
     with pytest.raises(InputError, match=message):
-        validated(TypeAdapter(dict[str, list[list[int] | Shape]]), {"shapes": [[1], shape]}, "f.yaml")
+        validated(dict[str, list[list[int] | Shape]], {"shapes": [[1], shape]}, "f.yaml")
 
 
 @pytest.mark.parametrize(
