@@ -63,6 +63,11 @@ def decode(codes: np.ndarray, name: str) -> np.ndarray:
     return values if element == "int32" else values.astype(np.float32)
 
 
+def rounded(values: ArrayLike, name: str) -> np.ndarray:
+    """The nearest values that a format holds."""
+    return decode(encode(values, name), name)
+
+
 def decode_bytes(data: np.ndarray, name: str) -> np.ndarray:
     """`decode` of values as they lie in memory, an even number of bytes along a contiguous last axis."""
     if FORMATS[name].bits > 8:

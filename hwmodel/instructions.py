@@ -14,6 +14,9 @@ L0C holds four-byte sums as [cols / 16][rows rounded up to 16][16].
 LOAD       Global memory to L1: the block at (`batch`, `row`, `k`) goes to `address`. A last partial 32-byte block is
            padded with zeros; NZ weights bring their stored padding. Scales go to `scale_address`, in whole pairs.
            BIAS and CHANNEL_SCALE (8 bytes each) are `rows` consecutive values from column `row`.
+           A load that reads a slot takes its block from there, as a WIDEN left it.
+WIDEN      The vector cores read a block of B as LOAD would, and turn it into A's format, times B's scale if it has
+           one. The result waits in a staged slot: in the workspace or, under IN_UB, in UB.
 FILL       Zeros over the block at `address`, in whole 32-byte blocks.
 COPY       L1 to L0: A to `l0a` or B to `l0b`, in whole fractals, with its MX scales. BIAS goes to the bias table and
            CHANNEL_SCALE to the fixpipe buffer.
@@ -21,26 +24,33 @@ MMAD       `rows` x `length` at `l0a` times `length` x `cols` at `l0b`, added in
            from zero, or with ADD_BIAS from the bias table at column `col`.
 WRITE_OUT  `rows` x `cols` at `l0c` to (`batch`, `row`, `col`) of the output: ReLU, scale, convert. Channel scales
            start at entry `scale_address` of the fixpipe buffer. Under TO_WORKSPACE the sums go unchanged and row-major
-           to byte `address` of the workspace.
-EPILOGUE   The vector cores take `rows` x `cols` sums from workspace `address`, finish them as WRITE_OUT would but with
-           the epilogue before the conversion, and store them at (`batch`, `row`, `col`).
+           to byte `address` of the workspace, and under IN_UB into UB.
+EPILOGUE   The vector cores take `rows` x `cols` sums from workspace `address`, or under IN_UB from UB. They apply
+           their own scales and bias, what WRITE_OUT would have, and the epilogue. Then they convert the result and
+           store it at (`batch`, `row`, `col`).
 REDUCE     After every core has finished: the vector cores add `length` partial tiles, `pitch` bytes apart from
            workspace `address`, in that order, then convert and store them at (`batch`, `row`, `col`).
+
+Each of the two vector cores takes half the rows, `block_rows` at a time, through the stages of its UB. These start at
+`ub` and are `ub_pitch` bytes apart.
 
 COPY, FILL and MMAD carry the global `k` of their data too, for readers that follow a part of K.
 """
 
 import numpy as np
 
-LOAD, FILL, COPY, MMAD, WRITE_OUT, EPILOGUE, REDUCE = range(7)
-OP_NAMES = ("load", "fill", "copy", "mmad", "write-out", "epilogue", "reduce")
+LOAD, FILL, COPY, MMAD, WRITE_OUT, EPILOGUE, REDUCE, WIDEN = range(8)
+OP_NAMES = ("load", "fill", "copy", "mmad", "write-out", "epilogue", "reduce", "widen")
 
 A, B, SCALE_A, SCALE_B, BIAS, CHANNEL_SCALE, C = range(7)
 OPERAND_NAMES = ("A", "B", "scale A", "scale B", "bias", "channel scale", "C")
 
-MTE2, MTE1, CUBE, FIXPIPE, VECTOR = range(5)
-PIPE_NAMES = ("mte2", "mte1", "mac", "fixpipe", "vector")
-PIPE_OF_OP = (MTE2, MTE2, MTE1, CUBE, FIXPIPE, VECTOR, VECTOR)
+# The one list of pipes, in the order of their columns in results.
+CUBE, MTE1, MTE2, FIXPIPE, VECTOR = range(5)
+PIPE_NAMES = ("mac", "mte1", "mte2", "fixpipe", "vector")
+PIPE_OF_OP = (MTE2, MTE2, MTE1, CUBE, FIXPIPE, VECTOR, VECTOR, VECTOR)
+VECTOR_CORES = 2  # beside each cube core
+STAGES = 2  # of work that the vector cores hand to the cube or take from it
 
 # Bits of `flags`.
 FIRST = 1
@@ -50,6 +60,7 @@ TO_WORKSPACE = 8
 VECTOR_A = 16  # A is one densely packed row
 SHARED_BANK = 32  # a copy out of an L1 bank that loads write to meanwhile
 APPEND = 64  # a load that adds to the resident operand, and so need not wait for its slot
+IN_UB = 128  # data passes between UB and the cube's buffers, and not through the workspace
 
 # A slot is a buffer with a ready flag and a free flag. An instruction waits until those that it reads are ready and
 # the one that it writes is free.
@@ -62,16 +73,19 @@ RESIDENT_SLOT = B_SLOTS + MAX_DEPTH
 SCALE_SLOTS = RESIDENT_SLOT + 1
 L0_SLOTS = SCALE_SLOTS + 2
 COLUMN_SLOTS = L0_SLOTS + MAX_L0_BUFFERS  # one for a tile's bias, one for its channel scales
-L0C_SLOTS = COLUMN_SLOTS + 2
-RESULT_SLOTS = L0C_SLOTS + MAX_L0_BUFFERS  # workspace tiles on their way to the epilogue
-SLOTS = RESULT_SLOTS + 2
+STAGED_SLOTS = COLUMN_SLOTS + 2  # widened chunks of B on their way to L1
+L0C_SLOTS = STAGED_SLOTS + STAGES
+RESULT_SLOTS = L0C_SLOTS + MAX_L0_BUFFERS  # sums on their way to the vector cores
+SLOTS = RESULT_SLOTS + STAGES
 
 INSTRUCTION = np.dtype(
     [
-        *((name, np.uint8) for name in ("op", "operand", "flags", "reads", "reads_scales", "writes")),
+        *((name, np.uint8) for name in ("op", "operand", "reads", "reads_scales", "writes")),
+        ("flags", np.uint16),
         ("lead", np.uint16),  # K steps by which a load is issued ahead of its place in the stream
         *((name, np.int64) for name in ("rows", "cols", "length", "batch", "row", "col", "k", "address")),
         *((name, np.int32) for name in ("pitch", "scale_address", "scale_pitch", "l0a", "l0b", "l0c")),
+        *((name, np.int32) for name in ("ub", "ub_pitch", "block_rows")),
         *((name, np.float64) for name in ("start", "end")),  # cycles, stamped by the timer
     ],
     align=True,

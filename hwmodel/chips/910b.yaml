@@ -11,6 +11,7 @@
 #   assumed     our judgement; nothing published fixes it
 family: 910b
 short_names: {910b1: Ascend910B1, 910b2: Ascend910B2, 910b3: Ascend910B3, 910b4: Ascend910B4, "910_93": Ascend910_9391}
+ub_linked: false  # whether L0C writes to UB, and UB to L1
 
 constants:
   l1_bytes: {value: 524288, unit: B, source: platform}
@@ -63,6 +64,8 @@ constants:
   reduce_us: {value: 7.64, unit: us, source: fit}
   reduce_rate: {value: 115, unit: B/cycle, source: fit}
   vector_rate: {value: 64, unit: B/cycle, source: assumed}
+  vector_pass_rate: {value: 256, unit: B/cycle, source: platform}
+  ub_link_rate: {value: 128, unit: B/cycle, source: assumed}
 
 # Rates: cube-perf. Pairings, outputs and biases: pypto; int4 is taken to follow int8.
 # What the vector cores widen and dequantise follows the programs of CATLASS and cann-samples, and their like.

@@ -9,6 +9,7 @@
 #   assumed     our judgement; nothing published fixes it
 family: "950"
 short_names: {950pr: Ascend950PR_9589, 950dt: Ascend950DT_9581}
+ub_linked: true  # whether L0C writes to UB, and UB to L1
 
 constants:
   l1_bytes: {value: 524288, unit: B, source: platform}
@@ -61,6 +62,8 @@ constants:
   reduce_us: {value: 4.0, unit: us, source: assumed}
   reduce_rate: {value: 2048, unit: B/cycle, source: assumed}
   vector_rate: {value: 64, unit: B/cycle, source: assumed}
+  vector_pass_rate: {value: 256, unit: B/cycle, source: platform}
+  ub_link_rate: {value: 128, unit: B/cycle, source: platform}
 
 # Rates: cube-perf. Pairings, outputs and biases: pypto, and the HiFloat8 programs of cann-samples.
 # What the vector cores widen and dequantise follows the programs of CATLASS and cann-samples, and their like.

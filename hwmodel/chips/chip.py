@@ -44,6 +44,7 @@ class Chip:
     fixpipe_buffer_bytes: int
     timing: Mapping[str, float]  # the timer's constants
     types: Mapping[str, InputType]
+    ub_linked: bool  # whether L0C writes to UB, and UB to L1. If not, vector work goes through global memory
     file: str = ""  # the user's file, if it came from one
     measured: tuple[str, ...] = ()  # what the user's calibration covered, such as "dtype int8"
 
@@ -84,6 +85,7 @@ def shipped_chips() -> dict[str, Chip]:
         constants = {name: entry["value"] for name, entry in file["constants"].items()}
         timing = {name: float(value) for name, value in constants.items() if name not in CAPACITIES}
         shared = {name: value for name, value in constants.items() if name in CAPACITIES}
+        shared["ub_linked"] = file["ub_linked"]
         types = {name: InputType(**entry) for name, entry in file["types"].items()}
         for part in file["parts"]:
             own = {name: value for name, value in part.items() if name != "socs"}

@@ -1,6 +1,7 @@
 """Runs instructions, in program order, on buffers of a chip's real sizes. `instructions.py` says what each one does."""
 
 from collections import namedtuple
+from functools import cached_property
 
 import numpy as np
 
@@ -10,22 +11,26 @@ from hwmodel.codecs import decode, encode, from_bytes, to_bytes, truncate_scale
 from hwmodel.execution.buffers import Buffer, Fault, Owner
 from hwmodel.execution.cube import BLOCK, Cube
 from hwmodel.execution.global_memory import GlobalMemory, Matrix, within
+from hwmodel.execution.vector import VectorCores
 from hwmodel.formats import BLOCK_BYTES, FORMATS, FRACTAL, MX_PAIR
 from hwmodel.support.compiled import Record, ceil_div, round_up
 
 # Its fields are read far faster than those of a NumPy record.
 _Instruction = namedtuple("_Instruction", isa.INSTRUCTION.names or ())  # type: ignore[misc]
-_GELU_SLOPE, _GELU_CUBIC = 1.5957691216, 0.044715  # its tanh form, written as a sigmoid
 
 
 class Core:
     """One cube core and its two vector cores. Every buffer starts filled with junk."""
 
     def __init__(self, chip: Chip, memory: GlobalMemory):
-        self._memory = memory
+        self._chip, self._memory = chip, memory
         self._l1 = Buffer("L1", chip.l1_bytes)
         self._fixpipe_buffer = Buffer("the fixpipe buffer", chip.fixpipe_buffer_bytes)
         self._cube = Cube(chip, memory)
+
+    @cached_property
+    def _vector(self) -> VectorCores:
+        return VectorCores(self._chip.ub_bytes, self._memory)
 
     def run(self, stream: np.ndarray) -> None:
         """Raises Fault at the first instruction that a chip could not run safely."""
@@ -37,6 +42,7 @@ class Core:
             isa.WRITE_OUT: self._write_out,
             isa.EPILOGUE: self._epilogue,
             isa.REDUCE: self._reduce,
+            isa.WIDEN: lambda i: self._vector.widen(i),
         }
         i: Record
         with np.errstate(all="ignore"):  # junk may overflow, and the output will show it
@@ -63,7 +69,10 @@ class Core:
     def _load(self, i: Record) -> None:
         owner = (i.operand, i.writes)
         if i.operand in (isa.A, isa.B):
-            block = self._matrix(i).strips(i.batch, i.row, i.rows, i.k, i.length).view(BLOCK)[..., 0]
+            if i.reads == isa.NO_SLOT:
+                block = self._matrix(i).strips(i.batch, i.row, i.rows, i.k, i.length).view(BLOCK)[..., 0]
+            else:
+                block = self._vector.widened(i).view(BLOCK).T
             count, outer = block.shape
             self._l1.strips(i.address, count, i.pitch, outer * BLOCK_BYTES, owner).view(BLOCK)[:] = block
         elif i.operand in (isa.SCALE_A, isa.SCALE_B):
@@ -105,42 +114,38 @@ class Core:
 
     def _write_out(self, i: Record) -> None:
         sums = self._cube.sums(i.l0c, i.rows, i.cols)
-        if i.flags & isa.TO_WORKSPACE:
+        if i.flags & isa.IN_UB:
+            self._vector.receive(i, sums)
+        elif i.flags & isa.TO_WORKSPACE:
             self._memory.workspace_tile(i.address, i.rows, i.cols)[:] = sums
         else:
-            self._store(i, self._finished(i, sums))
+            self._store(i, encode(self._finished(i, sums), self._memory.out_dtype))
 
     def _epilogue(self, i: Record) -> None:
-        memory = self._memory
-        x = self._finished(i, memory.workspace_tile(i.address, i.rows, i.cols))
-        if memory.addend is not None:
-            self._store(i, x + decode(_tile(memory.addend, i), memory.out_dtype))
-        else:
-            gate = x if memory.epilogue == "silu" else _GELU_SLOPE * (x + _GELU_CUBIC * x * x * x)
-            self._store(i, x / (1 + np.exp(-gate)))
+        self._store(i, self._vector.finish(i, self._write_out_scale(i)))
 
     def _reduce(self, i: Record) -> None:
         integer = self._memory.a.format.integer
         total: np.ndarray = np.zeros((i.rows, i.cols), np.int64 if integer else np.float32)
         for part in range(i.length):
             total += self._memory.workspace_tile(i.address + part * i.pitch, i.rows, i.cols)
-        self._store(i, total)
+        self._store(i, encode(total, self._memory.out_dtype))
 
     def _finished(self, i: Record, sums: np.ndarray) -> np.ndarray:
-        memory, scale = self._memory, self._memory.tensor_scale
-        if memory.relu:
+        if self._memory.relu:
             sums = np.maximum(sums, 0)
-        if memory.channel_scales is not None:
+        scale = self._write_out_scale(i)
+        return sums if scale is None else sums.astype(np.float32) * scale
+
+    def _write_out_scale(self, i: Record) -> np.ndarray | None:
+        scale = self._memory.tensor_scale
+        if self._memory.channel_scales is not None:
             scale = self._fixpipe_buffer.run(8 * i.scale_address, 8 * i.cols).view(np.float32)[::2]
-        return sums if scale is None else sums.astype(np.float32) * truncate_scale(scale)
+        return None if scale is None else truncate_scale(scale)
 
-    def _store(self, i: Record, values: np.ndarray) -> None:
-        _tile(self._memory.output, i)[:] = encode(values, self._memory.out_dtype)
-        self._memory.stored += values.size
-
-
-def _tile(array: np.ndarray, i: Record) -> np.ndarray:
-    return within(array, "C", (i.batch, 1), (i.row, i.rows), (i.col, i.cols))[0]
+    def _store(self, i: Record, codes: np.ndarray) -> None:
+        self._memory.tile_of(self._memory.output, i)[:] = codes
+        self._memory.stored += codes.size
 
 
 def _transposed(block: np.ndarray, matrix: Matrix, rows: int) -> np.ndarray:

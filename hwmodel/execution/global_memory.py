@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hwmodel.execution.buffers import Fault
-from hwmodel.formats import BLOCK_BYTES, FRACTAL, MX_PAIR, Format
-from hwmodel.support.compiled import ceil_div, round_up
+from hwmodel.formats import FRACTAL, MX_PAIR, Format
+from hwmodel.support.compiled import Record, ceil_div, round_up
 
 
 def within(array: np.ndarray, name: str, *spans: tuple[int, int]) -> np.ndarray:
@@ -22,16 +22,17 @@ class Matrix:
     """The bytes of A or B. The inner axis is K if `k_major`, and else M or N."""
 
     name: str
-    format: Format
+    format: Format  # in L1 and L0
+    stored: Format  # here; narrower where the vector cores widen it
     k_major: bool
-    data: np.ndarray  # ND: [batch][outer][inner bytes]. NZ: [batch][inner / C0][outer rounded up to 16][32]
+    data: np.ndarray  # ND: [batch][outer][inner bytes]. NZ: [batch][inner / C0][outer rounded up to 16][C0 values]
     scales: np.ndarray | None  # [batch][rows][K / 64][2] if `k_major`, else [batch][K / 64][rows][2]
 
     def strips(self, batch: int, row: int, rows: int, k: int, length: int) -> np.ndarray:
-        """A block as [inner / C0][outer][32]."""
+        """A block as [inner / C0][outer][the bytes of C0 stored values]."""
         (outer, outers), (inner, inners) = ((row, rows), (k, length))[:: 1 if self.k_major else -1]
-        c0, bits = self.format.c0, self.format.bits
-        count = ceil_div(inners, c0)
+        c0, bits = self.format.c0, self.stored.bits
+        count, strip = ceil_div(inners, c0), c0 * bits // 8
         if self.data.ndim == 4:
             if outer % FRACTAL or inner % c0:
                 raise Fault(f"row {row}, k {k} of {self.name} is inside an NZ block")
@@ -40,9 +41,14 @@ class Matrix:
             raise Fault(f"row {row}, k {k} of {self.name} is inside a byte")
         width = ceil_div(inners * bits, 8)
         block = within(self.data, self.name, (batch, 1), (outer, outers), (inner * bits // 8, width))[0]
-        if width % BLOCK_BYTES:
-            block = np.concatenate([block, np.zeros((outers, -width % BLOCK_BYTES), np.uint8)], axis=1)
-        return block.reshape(outers, count, BLOCK_BYTES).swapaxes(0, 1)
+        if width % strip:
+            block = np.concatenate([block, np.zeros((outers, -width % strip), np.uint8)], axis=1)
+        return block.reshape(outers, count, strip).swapaxes(0, 1)
+
+    def packed_rows(self, batch: int, row: int, rows: int, k: int, length: int) -> np.ndarray:
+        """The same block as [outer][bytes]."""
+        by_row = self.strips(batch, row, rows, k, length).swapaxes(0, 1)
+        return by_row.reshape(len(by_row), -1)
 
     def scale_pairs(self, batch: int, row: int, rows: int, k: int, length: int) -> np.ndarray:
         """A block's scales as [rows][length / 64], a pair in each 16-bit element."""
@@ -70,11 +76,20 @@ class GlobalMemory:
     output: np.ndarray  # [batch][m][n] codes
     out_dtype: str
     workspace: np.ndarray  # bytes
+    # What the vector cores apply. The scales are float32.
+    weight_scale: np.ndarray | None = None  # [n], as B is widened
+    vector_scale: np.ndarray | None = None  # [n]
+    token_scales: np.ndarray | None = None  # [batch][m]
+    vector_bias: np.ndarray | None = None  # [n] codes, added after the scales
     stored: int = 0  # elements written to the output so far
 
     @property
     def sum_type(self) -> type:
         return np.int32 if self.a.format.integer else np.float32
+
+    def tile_of(self, array: np.ndarray, i: Record) -> np.ndarray:
+        """An instruction's part of the output, or of an array of that shape."""
+        return within(array, "C", (i.batch, 1), (i.row, i.rows), (i.col, i.cols))[0]
 
     def workspace_tile(self, address: int, rows: int, cols: int) -> np.ndarray:
         tile = within(self.workspace, "the workspace", (address, 4 * rows * cols))

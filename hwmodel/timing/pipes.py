@@ -10,6 +10,7 @@ from hwmodel.instructions import (
     FILL,
     FIRST,
     FIXPIPE,
+    IN_UB,
     L0C_SLOTS,
     LOAD,
     MMAD,
@@ -17,6 +18,7 @@ from hwmodel.instructions import (
     MTE2,
     NO_SLOT,
     PIPE_NAMES,
+    RESULT_SLOTS,
     SCALE_A,
     SCALE_B,
     SHARED_BANK,
@@ -25,6 +27,8 @@ from hwmodel.instructions import (
     UNIT_FLAG,
     VECTOR,
     VECTOR_A,
+    VECTOR_CORES,
+    WIDEN,
     WRITE_OUT,
     A,
     B,
@@ -32,6 +36,7 @@ from hwmodel.instructions import (
 )
 from hwmodel.support.compiled import Record, ceil_div, compiled, fields, round_up
 from hwmodel.timing.transfers import waste_cycles
+from hwmodel.timing.vector import vector_cycles
 
 PIPES = len(PIPE_NAMES)
 # After each pipe's busy time, a tally holds the time that the cube is at work, and that it waits for operands.
@@ -40,7 +45,15 @@ FRACTAL_BYTES = FRACTAL * BLOCK_BYTES
 STEP_HISTORY = 16
 
 # What the instructions compute on.
-OPERATION = np.dtype([*fields(np.int64, "c0 mx"), *fields(np.float64, "cycles_per_mac epilogue_bytes")])
+OPERATION = np.dtype(
+    [
+        *fields(np.int64, "bits c0 mx"),  # of both operands in L1 and L0
+        ("cycles_per_mac", np.float64),
+        ("widen_pass_bytes", np.float64),  # for each element of B; see `vector_cycles`
+        *fields(np.float64, "finish_bytes_in finish_pass_bytes finish_bytes_out"),  # for each element of C
+        ("finish_overlaps", np.int64),  # whether one tile's load, arithmetic and store overlap another's
+    ]
+)
 
 CORE = np.dtype(
     [
@@ -50,6 +63,7 @@ CORE = np.dtype(
         ("tally", np.float64, TALLIES),
         ("step_starts", np.float64, STEP_HISTORY),
         ("steps", np.int64),
+        ("fed", np.int64),  # whether the vector cores feed the cube, and so are a part of the K loop
         *fields(np.float64, "loaded summed"),  # when the latest load and the latest MMAD delivered
     ]
 )
@@ -65,7 +79,7 @@ def reset(core: Record) -> None:
         core.tally[tally] = 0.0
     for step in range(STEP_HISTORY):
         core.step_starts[step] = -np.inf
-    core.steps = 0
+    core.steps = core.fed = 0
     core.loaded = core.summed = 0.0
 
 
@@ -78,9 +92,11 @@ def play(chip: Record, operation: Record, regions: np.ndarray, core: Record, str
         elif instruction.op == MMAD:
             _mmad(chip, operation, core, instruction)
         elif instruction.op == LOAD or instruction.op == FILL:
-            _load(chip, regions[instruction.operand], core, instruction)
+            _load(chip, operation, regions[instruction.operand], core, instruction)
         elif instruction.op == WRITE_OUT:
             _write_out(chip, regions[C], core, instruction)
+        elif instruction.op == WIDEN:
+            _widen(chip, operation, regions[B], core, instruction)
         else:
             _epilogue(chip, operation, core, instruction)
 
@@ -103,14 +119,15 @@ def overlap_lost(chip: Record, cycles: float, tally: np.ndarray, depth: int) -> 
 
 @compiled
 def finish_time(core: Record) -> float:
-    return max(core.summed, core.pipe[FIXPIPE], core.pipe[VECTOR])
+    return max(core.summed, core.pipe[FIXPIPE], core.free[RESULT_SLOTS], core.free[RESULT_SLOTS + 1])
 
 
 @compiled
 def let_write_out_run(core: Record, cycles: float) -> None:
     """For a reader that skips `cycles` of the K loop: the write-out would have gone on meanwhile."""
     core.pipe[FIXPIPE] -= cycles
-    core.pipe[VECTOR] -= cycles
+    if not core.fed:
+        core.pipe[VECTOR] -= cycles
     for slot in range(L0C_SLOTS, SLOTS):
         core.free[slot] -= cycles
 
@@ -123,7 +140,7 @@ def _occupy(core: Record, pipe: int, instruction: Record, start: float, end: flo
 
 
 @compiled
-def _load(chip: Record, region: Record, core: Record, load: Record) -> None:
+def _load(chip: Record, operation: Record, region: Record, core: Record, load: Record) -> None:
     start = core.pipe[MTE2]
     if not load.flags & APPEND:
         start = max(start, core.free[load.writes])
@@ -131,18 +148,17 @@ def _load(chip: Record, region: Record, core: Record, load: Record) -> None:
     if queued_steps < STEP_HISTORY:  # the scalar unit issues in order, and stalls while the cube's queue is full
         start = max(start, core.step_starts[(core.steps - 1 - queued_steps) % STEP_HISTORY])
 
-    if load.operand == SCALE_A or load.operand == SCALE_B:
-        along_k, row_bits = ceil_div(load.length, MX_PAIR), 16
-    else:
-        along_k, row_bits = load.length, region.bits
-    size = load.rows * along_k * row_bits / 8
+    held_bytes = load.rows * load.length * operation.bits / 8
     if load.op == FILL:
-        _occupy(core, MTE2, load, start, start + chip.copy_cycles + size / chip.l0a_rate)
+        _occupy(core, MTE2, load, start, start + chip.copy_cycles + held_bytes / chip.l0a_rate)
         return
-    rows, row_length = (load.rows, along_k) if region.k_major else (along_k, load.rows)
-    alone = chip.load_cycles + size * region.cycles_per_byte
-    alone += rows * waste_cycles(region, ceil_div(row_length * row_bits, 8))
-    end = start + max(alone, size * region.floor_per_byte, region.least_cycles)
+    if load.reads == NO_SLOT:
+        end = start + _read_cycles(chip, region, load, 1)
+    else:
+        start = max(start, core.ready[load.reads])
+        rate = VECTOR_CORES * chip.ub_link_rate if load.flags & IN_UB else chip.hit_rate
+        end = start + chip.load_cycles + held_bytes / rate
+        core.free[load.reads] = end + chip.flag_cycles
     _occupy(core, MTE2, load, start, end)
     core.tally[MTE2] += chip.load_latency - max(0.0, core.loaded - start)  # latency that no transfer overlaps
     core.loaded = end + chip.load_latency
@@ -150,16 +166,29 @@ def _load(chip: Record, region: Record, core: Record, load: Record) -> None:
 
 
 @compiled
+def _read_cycles(chip: Record, region: Record, load: Record, readers: int) -> float:
+    """Gives the time of a read from global memory, whose rows are shared out among `readers` cores."""
+    if load.operand == SCALE_A or load.operand == SCALE_B:
+        along_k, row_bits = ceil_div(load.length, MX_PAIR), 16
+    else:
+        along_k, row_bits = load.length, region.bits
+    size = load.rows * along_k * row_bits / 8
+    rows, row_length = (load.rows, along_k) if region.k_major else (along_k, load.rows)
+    alone = size * region.cycles_per_byte + rows * waste_cycles(region, ceil_div(row_length * row_bits, 8))
+    return max(chip.load_cycles + alone / readers, size * region.floor_per_byte, region.least_cycles)
+
+
+@compiled
 def _copy(chip: Record, operation: Record, region: Record, core: Record, copy: Record) -> None:
     start = max(core.pipe[MTE1], core.ready[copy.reads], core.ready[copy.reads_scales], core.free[copy.writes])
     if copy.operand == A or copy.operand == B:
         rows = round_up(copy.rows, FRACTAL)
-        row_bytes = round_up(copy.length * region.bits, 8 * BLOCK_BYTES) // 8
+        row_bytes = round_up(copy.length * operation.bits, 8 * BLOCK_BYTES) // 8
         size = round_up(row_bytes, FRACTAL_BYTES) if copy.flags & VECTOR_A else rows * row_bytes
         if copy.operand == A:
             cycles = size / chip.l0a_rate
         else:
-            slow = not region.k_major and region.bits < 16
+            slow = not region.k_major and operation.bits < 16
             cycles = size / (chip.l0b_transposing_rate if slow else chip.l0b_rate)
         if operation.mx:
             cycles += rows * copy.length / (MX_GROUP * chip.scale_rate)
@@ -203,7 +232,9 @@ def _write_out(chip: Record, region: Record, core: Record, store: Record) -> Non
     start = max(core.pipe[FIXPIPE], core.ready[store.reads])
     if store.writes != NO_SLOT:
         start = max(start, core.free[store.writes])
-    if store.flags & TO_WORKSPACE:
+    if store.flags & IN_UB:
+        row_cycles = 4.0 * store.cols / (VECTOR_CORES * chip.ub_link_rate)
+    elif store.flags & TO_WORKSPACE:
         row_cycles = 4.0 * store.cols * region.cycles_per_byte
     else:
         row_bytes = ceil_div(store.cols * region.bits, 8)
@@ -216,9 +247,31 @@ def _write_out(chip: Record, region: Record, core: Record, store: Record) -> Non
 
 
 @compiled
+def _last_block(instruction: Record, rows: int) -> float:
+    """Gives the share of a vector instruction's rows that its last block has."""
+    return min(1.0, VECTOR_CORES * instruction.block_rows / rows)
+
+
+@compiled
+def _widen(chip: Record, operation: Record, region: Record, core: Record, widen: Record) -> None:
+    elements, in_ub = widen.rows * widen.length, widen.flags & IN_UB
+    reading = _read_cycles(chip, region, widen, VECTOR_CORES)
+    stored = 0.0 if in_ub else elements * operation.bits / 8
+    working, rest = vector_cycles(chip, 0.0, elements * operation.widen_pass_bytes, stored)
+    last_block = _last_block(widen, widen.rows if region.k_major else widen.length)
+    # Narrow values have room of their own, so the first block is read while the slot is still in use.
+    first_read = chip.load_latency + last_block * min(reading, working)
+    start = max(core.pipe[VECTOR], core.free[widen.writes] - first_read)
+    end = start + max(reading, working)
+    _occupy(core, VECTOR, widen, start, end)
+    core.ready[widen.writes] = end + first_read + last_block * rest + chip.flag_cycles
+    core.fed = True
+
+
+@compiled
 def _epilogue(chip: Record, operation: Record, core: Record, epilogue: Record) -> None:
-    start = max(core.pipe[VECTOR], core.ready[epilogue.reads])
-    size = epilogue.rows * epilogue.cols * operation.epilogue_bytes
-    end = start + chip.load_latency + size / (2 * chip.vector_rate)
-    _occupy(core, VECTOR, epilogue, start, end)
-    core.free[epilogue.reads] = end + chip.flag_cycles
+    start, elements = max(core.pipe[VECTOR], core.ready[epilogue.reads]), epilogue.rows * epilogue.cols
+    busy, rest = vector_cycles(chip, operation.finish_bytes_in, operation.finish_pass_bytes, operation.finish_bytes_out)
+    stored = start + chip.load_latency + elements * (busy + _last_block(epilogue, epilogue.rows) * rest)
+    _occupy(core, VECTOR, epilogue, start, start + elements * busy if operation.finish_overlaps else stored)
+    core.free[epilogue.reads] = stored + chip.flag_cycles

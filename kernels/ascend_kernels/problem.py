@@ -91,6 +91,16 @@ class Problem:
         """Whether the vector cores scale the sums."""
         return scales_on_vector_cores(self.chip, self.dtype, self.dtype_b, self.out_dtype, self.scale)
 
+    @property
+    def bias_follows_scale(self) -> bool:
+        """Whether the vector cores add the bias. Otherwise the cube's sums start from it."""
+        return self.bias and self.bias_dtype != "int32" and self.dequantises
+
+    @property
+    def write_out_scale(self) -> str:
+        """The kind of scale that the write-out applies, or "none"."""
+        return "none" if self.scale == "none" or self.weight_only or self.dequantises else self.scale
+
     def room(self, buffer: str) -> int:
         """Bytes of a buffer that the matmul may use."""
         return getattr(self.chip, f"{buffer}_bytes") - _reserved(self.reserve).get(buffer, 0)

@@ -7,6 +7,23 @@ from hwmodel.chips.chip import load_chip
 from hwmodel.formats import FORMATS
 
 FREE = Kernel("free", "test", tunes=dict.fromkeys(FIELDS))
+QUANTISED = (
+    *(
+        {"chip": chip} | options
+        for chip in ("950pr", "910b3")
+        for options in (
+            {"dtype": "w8a8"},
+            {"dtype": "w8a8", "scale": "channel"},
+            {"dtype": "w8a16"},
+            {"dtype": "bf16", "dtype_b": "int8", "scale": "channel"},
+            {"dtype": "w4a8"},
+            {"dtype": "w4a8", "scale": "token", "out_dtype": "fp16"},
+        )
+    ),
+    {"dtype": "mxa8w4", "chip": "950dt"},
+    {"dtype": "fp8", "scale": "token", "chip": "950pr"},
+    {"dtype": "w4a8", "scale": "tensor", "chip": "910b3"},
+)
 
 
 def case(problem_options, **settings):
@@ -16,10 +33,10 @@ def case(problem_options, **settings):
     return problem, FREE.complete(problem, usual | settings)
 
 
-def draw_legal_case(random):
+def draw_legal_case(random, formats=None):
     """`random` is a random.Random. The problem is redrawn rarely, so that no kind of problem is starved."""
     while True:
-        problem = _draw_problem(random)
+        problem = _draw_problem(random, formats)
         algorithm = random.choice(FIELDS["algorithm"].choices)
         if algorithm == "gemv":
             problem = make_problem(**problem.to_dict() | {"m": 1, "trans_a": False})
@@ -29,30 +46,33 @@ def draw_legal_case(random):
                 return problem, config
 
 
-def _draw_problem(random):
+def _draw_problem(random, formats):
     def size(largest):
         drawn = random.choice(
             [random.randint(1, 40), random.randint(1, largest), 64 * random.randint(1, largest // 64)]
         )
-        return drawn + drawn % 2 * (FORMATS[dtype].bits < 8)
+        return drawn + drawn % 2 * (kind.format_b.bits < 8)
 
     def sometimes(*values):
         return random.choice(values) if random.random() < 0.25 else None
 
-    chip = load_chip(random.choice(["950pr", "950pr", "950dt", "910b1", "910b4"]))
-    dtype = random.choice(list(chip.types))
-    types, scale = chip.types[dtype], sometimes("tensor", "channel")
-    out_dtype = random.choice(types.scaled_outputs if scale else types.outputs)
+    if formats is None:
+        chip = load_chip(random.choice(["950pr", "950pr", "950dt", "910b1", "910b4"]))
+        dtype = random.choice(list(chip.types))
+        types, scale = chip.types[dtype], sometimes("tensor", "channel")
+        formats = {"chip": chip, "dtype": dtype, "dtype_b": random.choice(types.pairs_with), "scale": scale}
+        formats["out_dtype"] = random.choice(types.scaled_outputs if scale else types.outputs)
+    kind = make_problem(m=1, k=1, n=1, **formats)
+    biases = kind.chip.types[kind.dtype].biases + ["fp32", kind.out_dtype] * kind.dequantises
     return make_problem(
         **{"m": size(300), "k": size(1100), "n": size(400), "batch": sometimes(2, 3)},
-        **{"chip": chip, "dtype": dtype, "dtype_b": random.choice(types.pairs_with), "out_dtype": out_dtype},
+        **formats,
         **{name: random.random() < 0.5 for name in ("trans_a", "trans_b")},
-        bias_dtype=sometimes(*types.biases),
+        bias_dtype=sometimes(*biases),
         relu=sometimes(True),
-        scale=scale,
-        epilogue=None if FORMATS[out_dtype].integer else sometimes(*CHOICES["epilogue"][1:]),
+        epilogue=None if FORMATS[kind.out_dtype].integer else sometimes(*CHOICES["epilogue"][1:]),
         broadcast=sometimes("a", "b"),
-        rounding=random.choice(["even", "away"]) if dtype == "tf32" else None,
+        rounding=random.choice(["even", "away"]) if kind.dtype == "tf32" else None,
         reserve=sometimes("l1=200K", "l0c=64K", "l0a=16K l0b=8K"),
     )
 

@@ -8,6 +8,7 @@ import numpy as np
 from ascend_kernels.emit.memory_map import SUM_BYTES, block_pitch, scale_bytes, scale_slots
 from ascend_kernels.emit.slots import next_turn, slot_address
 from ascend_kernels.emit.tile_order import WHOLE
+from ascend_kernels.emit.vector_work import result_slot, use_stages, widen_before_load
 from hwmodel.formats import BLOCK_BYTES, FRACTAL, MX_PAIR
 from hwmodel.instructions import (
     ADD_BIAS,
@@ -26,13 +27,13 @@ from hwmodel.instructions import (
     NO_SLOT,
     REDUCE,
     RESIDENT_SLOT,
-    RESULT_SLOTS,
     SCALE_A,
     SCALE_SLOTS,
     TO_WORKSPACE,
     UNIT_FLAG,
     VECTOR_A,
     WRITE_OUT,
+    B,
     C,
 )
 from hwmodel.support.compiled import Record, ceil_div, compiled, round_up
@@ -54,7 +55,7 @@ def span_capacity(shape: Record, c: Record, buffers: Record) -> int:
     """The most instructions that one span emits."""
     long, short = min(max(c.k_l1_a, c.k_l1_b), shape.k), min(c.k_l1_a, c.k_l1_b, shape.k)
     chunks = ceil_div(min(buffers.span, shape.k), long) * ceil_div(long, short)
-    return 16 + chunks * (4 + 6 * ceil_div(short, c.base_k))
+    return 16 + chunks * (5 + 6 * ceil_div(short, c.base_k))
 
 
 @compiled
@@ -207,6 +208,9 @@ def _transfer(
 ) -> None:
     load = _start_load(c, buffers, operand, op, operand.name, operand.slot, stream)
     load.k, load.length, load.address, load.pitch = k, length, _address(shape, operand, 0, k), operand.pitch
+    if shape.widens and op == LOAD and operand.name == B:
+        widen_before_load(buffers.vector, stream, buffers.count - 1)
+        buffers.count += 1
 
 
 @compiled
@@ -276,16 +280,18 @@ def _write_out(
     l0c_slot: int,
     stream: np.ndarray,
 ) -> None:
-    result_slot = RESULT_SLOTS + buffers.tile_turn if shape.epilogue else NO_SLOT
-    flags = (UNIT_FLAG if c.unit_flag else 0) | (TO_WORKSPACE if shape.epilogue or task.partial != WHOLE else 0)
-    store = _append(buffers, stream, WRITE_OUT, C, flags, l0c_slot, result_slot)
+    result = result_slot(buffers.vector, buffers.tile_turn) if shape.finishes else NO_SLOT
+    flags = (UNIT_FLAG if c.unit_flag else 0) | (TO_WORKSPACE if shape.finishes or task.partial != WHOLE else 0)
+    store = _append(buffers, stream, WRITE_OUT, C, flags, l0c_slot, result)
     _aim_at_output(store, task, col, cols)
-    place = 2 * task.core + buffers.tile_turn if shape.epilogue else max(task.partial, 0)
+    place = 2 * task.core + buffers.tile_turn if shape.finishes else max(task.partial, 0)
     store.l0c, store.address = l0c, place * workspace_tile_bytes(c) + SUM_BYTES * task.rows * col
-    if shape.epilogue:
-        epilogue = _append(buffers, stream, EPILOGUE, C, 0, result_slot, NO_SLOT)
+    if shape.finishes:
+        epilogue = _append(buffers, stream, EPILOGUE, C, 0, result, NO_SLOT)
         _aim_at_output(epilogue, task, col, cols)
         epilogue.address = store.address
+        use_stages(store, buffers.vector.finishing)
+        use_stages(epilogue, buffers.vector.finishing)
 
 
 @compiled

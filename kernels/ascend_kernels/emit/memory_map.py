@@ -9,6 +9,7 @@ The sizes have no branches, so the same functions serve the emitter's records an
 import numpy as np
 
 from ascend_kernels.config import FULL_A, FULL_B, GEMV, K_TAIL, NO_FULL_LOAD, depth_b, l0b_slots, l1_m, l1_n
+from ascend_kernels.emit.ub_map import ub_bytes
 from ascend_kernels.problem import Problem
 from ascend_kernels.problem_record import shape_of
 from ascend_kernels.rule import rule
@@ -120,13 +121,6 @@ def l1_end(p: Problem, c: Record) -> Ints:
     return np.where(second > 0, np.maximum(first, p.chip.l1_bytes // 2) + second, first)
 
 
-def ub_bytes(p: Problem, c: Record) -> Ints:
-    """What the epilogue needs on each of the two vector cores that share a tile."""
-    out_bytes = shape_of(p).out_bits // 8
-    per_element = {"none": 0, "add": 3 * out_bytes}.get(p.epilogue, 2 * SUM_BYTES + out_bytes)
-    return c.base_m * c.base_n // 2 * per_element
-
-
 def occupancy(p: Problem, c: Record) -> dict[str, tuple[Ints, int]]:
     """Bytes used and bytes available in each buffer."""
     shape = shape_of(p)
@@ -135,7 +129,7 @@ def occupancy(p: Problem, c: Record) -> dict[str, tuple[Ints, int]]:
         "l0a": (c.l0_buffers * l0_operand_bytes(p, c, held_rows_a(c)), p.room("l0a")),
         "l0b": (l0b_slots(c) * l0_operand_bytes(p, c, c.base_n), p.room("l0b")),
         "l0c": (l0c_slots(shape, c) * SUM_BYTES * c.base_m * c.base_n, p.room("l0c")),
-        "ub": (ub_bytes(p, c), p.room("ub")),
+        "ub": (ub_bytes(shape, c), p.room("ub")),
     }
 
 
@@ -157,7 +151,7 @@ def l0c_fits(p: Problem, c: Record) -> tuple[Ints, Ints]:
 
 @rule("bias table", "the bias of {base_n} columns needs {value} bytes, and the bias table has {limit}")
 def bias_fits(p: Problem, c: Record) -> tuple[Ints, Ints]:
-    return p.bias and SUM_BYTES * c.base_n, p.chip.bias_table_bytes
+    return shape_of(p).bias_bytes and SUM_BYTES * c.base_n, p.chip.bias_table_bytes
 
 
 @rule("fixpipe buffer", "the scales of {base_n} columns need {value} bytes, and the fixpipe buffer has {limit}")
@@ -165,9 +159,11 @@ def channel_scales_fit(p: Problem, c: Record) -> tuple[Ints, Ints]:
     return shape_of(p).channel_scale_bytes * c.base_n, p.chip.fixpipe_buffer_bytes
 
 
-@rule("UB", "the epilogue of a {base_m} x {base_n} tile needs {value} bytes of UB, and it has {limit}")
-def epilogue_fits(p: Problem, c: Record) -> tuple[Ints, Ints]:
-    return ub_bytes(p, c), p.room("ub")
+@rule(
+    "UB", "the vector work on a {base_m} x {base_n} tile and its chunks needs {value} bytes of UB, and it has {limit}"
+)
+def ub_fits(p: Problem, c: Record) -> tuple[Ints, Ints]:
+    return ub_bytes(shape_of(p), c), p.room("ub")
 
 
 @rule("R8 L1 bank", "the slots of one L1 bank need {value} bytes, and a bank has {limit}")

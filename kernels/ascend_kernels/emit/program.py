@@ -20,9 +20,10 @@ from ascend_kernels.emit.tile_order import (
     sliced_tiles,
     start_core,
 )
+from ascend_kernels.emit.ub_map import staging_bytes
 from ascend_kernels.problem import Problem
 from ascend_kernels.problem_record import shape_records
-from hwmodel.instructions import INSTRUCTION
+from hwmodel.instructions import INSTRUCTION, STAGES
 from hwmodel.support.jit import entry_point
 
 _BATCH_INSTRUCTIONS = 4096
@@ -138,8 +139,10 @@ class Program:
 
     @property
     def workspace_bytes(self) -> int:
-        tiles = 2 * self.cores if self._shapes["epilogue"][0] else partial_tiles(self._config, self._schedule)
-        return int(tiles * workspace_tile_bytes(self._config))
+        shape = _named(self._shapes)
+        relays_sums = shape.finishes and not shape.sums_to_ub
+        tiles = STAGES * self.cores if relays_sums else partial_tiles(self._config, self._schedule)
+        return int(tiles * workspace_tile_bytes(self._config) + self.cores * staging_bytes(shape, self._config))
 
     def _emit(self, buffers: np.ndarray, tasks: np.ndarray, spans: np.ndarray) -> np.ndarray:
         stream = np.zeros(len(spans) * self._capacity, INSTRUCTION)

@@ -13,6 +13,7 @@ from ascend_kernels.emit.memory_map import (
     set_bytes,
     slot_bytes,
 )
+from ascend_kernels.emit.vector_work import VECTOR_WORK, plan_vector_work
 from hwmodel.instructions import A_SLOTS, B_SLOTS, SHARED_BANK, VECTOR_A, A, B
 from hwmodel.support.compiled import Record, compiled, fields
 
@@ -33,6 +34,7 @@ BUFFERS = np.dtype(
         ("a", OPERAND),
         ("b", OPERAND),
         ("columns", RING),
+        ("vector", VECTOR_WORK),
         *fields(np.int64, "span cuts_k_tail l0_slots l0c_slots l0c_slot_bytes"),
         *fields(np.int64, "scale_turn l0_turn l0c_turn tile_turn"),  # the next slots; these run on across tiles
         ("replaces_resident", np.int64),
@@ -71,6 +73,7 @@ def plan_buffers(shape: Record, c: Record, buffers: Record) -> None:
     buffers.l0c_slots = l0c_slots(shape, c)
     buffers.l0c_slot_bytes = l0_slot_bytes(shape.l0c_bytes, buffers.l0c_slots)
     _map_l1(shape, c, buffers)
+    plan_vector_work(shape, c, buffers.vector)
     restart(buffers)
 
 

@@ -38,14 +38,14 @@ def last_tile_size(size: Ints, base: Ints, merged: Ints, merged_size: Ints) -> I
 @compiled
 def piece_granule(shape: Record, k_major: int, blocked: Ints) -> Ints:
     """The multiple of rows on which a tile or a piece must start: an NZ block, or a whole byte."""
-    plain = 2 if shape.bits < 8 and not k_major else 1
+    plain = 2 if shape.b_bits < 8 and not k_major else 1
     return plain + blocked * ((FRACTAL if k_major else shape.c0) - plain)
 
 
 @compiled
 def slice_length(shape: Record, c: Record) -> Ints:
     """K per slice of an even cut. Slices start anywhere, unless scales, nibbles or NZ blocks forbid it."""
-    aligned = (c.layout == NZ) | (shape.mx == 1) | (shape.bits < 8)
+    aligned = (c.layout == NZ) | (shape.mx == 1) | (shape.b_bits < 8)
     return round_up(ceil_div(shape.k, c.k_splits), 1 + aligned * (k_granule(shape) - 1))
 
 
@@ -106,7 +106,9 @@ def k_cut_has_rounds(p: Problem, c: Record) -> tuple[Ints, Ints]:
 
 @rule("K cut", "{algorithm} adds plain sums, so it takes no ReLU, scale, epilogue or full load")
 def k_cut_is_plain(p: Problem, c: Record) -> tuple[Ints, Ints]:
-    return cuts_k(c) & ((p.relu or p.scale != "none" or p.epilogue != "none") | (c.full_load != 0)), 0
+    return cuts_k(c) & (
+        (p.relu or (p.scale != "none" and not p.weight_only) or p.epilogue != "none") | (c.full_load != 0)
+    ), 0
 
 
 @rule("K cut", "k_cut {k_cut} does not go with algorithm {algorithm}")

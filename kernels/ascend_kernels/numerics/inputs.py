@@ -26,15 +26,17 @@ class Inputs:
     scale_a: np.ndarray | None = None  # [batch][m][k / 32, in whole pairs]
     scale_b: np.ndarray | None = None
     bias: np.ndarray | None = None  # [n]
-    scale: np.ndarray | None = None  # float32 values of the write-out: [1] or [n]
+    scale: np.ndarray | None = None  # float32 values: [1] or [n]
     addend: np.ndarray | None = None  # [batch][m][n] in the output's format
+    token_scale: np.ndarray | None = None  # [batch][m] float32 values
 
 
 def make_inputs(problem: Problem, data: str, seed: int) -> Inputs:
     """`data` is `vendor` (its ranges), `signed` (with zeros) or `whole` (small, so that every sum is exact)."""
     p, random = problem, np.random.default_rng(seed)
     halvings, spacing = _shrinking(p, data)
-    pools = [_pool(name, data, 0 if p.format.mx else halvings) for name in (p.dtype, p.dtype_b)]
+    own_halvings = (0, 0) if p.format.mx else (2 * halvings, 0) if p.weight_only else (halvings, halvings)
+    pools = [_pool(name, data, times) for name, times in zip((p.dtype, p.dtype_b), own_halvings, strict=True)]
     shapes = [(1 if p.broadcast == side else p.batch, rows) for side, rows in (("a", p.m), ("b", p.n))]
     a, b = (_draw(random, pool, (*shape, p.k)) for pool, shape in zip(pools, shapes, strict=True))
     if spacing > 1:
@@ -51,10 +53,11 @@ def make_inputs(problem: Problem, data: str, seed: int) -> Inputs:
     if p.bias:
         bias = encode(random.uniform(low, 1, p.n) * min(peak / 8, 1000), p.bias_dtype)
     if p.scale != "none":
-        scale = _write_out_scales(p, peak, random)
+        scale = _scales(p, peak, random)
     if p.epilogue == "add":
         addend = _draw(random, encode(random.uniform(low, 1, 256) * 8, p.out_dtype), (p.batch, p.m, p.n))
-    return Inputs(a, b, scale_a, scale_b, bias, scale, addend)
+    token_scale = random.uniform(0.25, 1, shapes[0]).astype(np.float32) if p.scale == "token" else None
+    return Inputs(a, b, scale_a, scale_b, bias, scale, addend, token_scale)
 
 
 def _draw(random: np.random.Generator, pool: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -108,7 +111,7 @@ def _peak_sum(p: Problem, data: str) -> float:
 
 def _shrinking(p: Problem, data: str) -> tuple[int, int]:
     """How often to halve both operands and, where that is not enough, the spacing of A's non-zero values."""
-    limited = "int32" if p.format.integer else "fp32" if p.scale != "none" else p.out_dtype
+    limited = "int32" if p.format.integer else "fp32" if p.scale != "none" and not p.weight_only else p.out_dtype
     largest_sum = p.k * _moments(p.dtype, data)[2] * _moments(p.dtype_b, data)[2]
     excess = largest_sum / (value_range(limited)[1] / 2)  # the rest is for the bias and the addend
     if excess <= 1:
@@ -119,9 +122,11 @@ def _shrinking(p: Problem, data: str) -> tuple[int, int]:
     return halvings, ceil(excess / 4**halvings)
 
 
-def _write_out_scales(p: Problem, peak: float, random: np.random.Generator) -> np.ndarray:
-    count = p.n if p.scale == "channel" else 1
+def _scales(p: Problem, peak: float, random: np.random.Generator) -> np.ndarray:
+    count = 1 if p.scale == "tensor" else p.n
+    if p.weight_only:
+        return random.uniform(0.25, 1, count).astype(np.float32)
     if p.out_dtype == "bf16":  # nothing overflows, so these are the vendor's ranges
-        low, high = (0.01, 2) if p.scale == "channel" else (1, 10)
+        low, high = (1, 10) if p.scale == "tensor" else (0.01, 2)
         return random.uniform(low, high, count).astype(np.float32)
     return (random.uniform(0.4, 0.85, count) * value_range(p.out_dtype)[1] / peak).astype(np.float32)

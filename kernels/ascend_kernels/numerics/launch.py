@@ -8,7 +8,7 @@ from ascend_kernels.emit.program import Program
 from ascend_kernels.numerics.inputs import Inputs
 from ascend_kernels.numerics.layouts import global_memory
 from ascend_kernels.numerics.reference import BLOCK
-from ascend_kernels.problem import Problem
+from ascend_kernels.problem import RESERVABLE, Problem
 from hwmodel.chips.chip import Chip
 from hwmodel.codecs import code_type
 from hwmodel.execution.buffers import Fault
@@ -21,7 +21,7 @@ _BYTES_PER_BLOCK_ELEMENT = 128  # the reference and the comparison, when every e
 
 def usable_chip(problem: Problem) -> Chip:
     """The chip without its reserved bytes, so that touching them faults."""
-    return problem.chip.with_constants({f"{name}_bytes": problem.room(name) for name in ("l1", "l0a", "l0b", "l0c")})
+    return problem.chip.with_constants({f"{name}_bytes": problem.room(name) for name in RESERVABLE})
 
 
 def launch(problem: Problem, config: Config, inputs: Inputs) -> np.ndarray:

@@ -4,9 +4,9 @@ import numpy as np
 
 from ascend_kernels.numerics.inputs import Inputs
 from ascend_kernels.problem import Problem
-from hwmodel.codecs import code_type, to_bytes
+from hwmodel.codecs import code_type, rounded, to_bytes
 from hwmodel.execution.global_memory import GlobalMemory, Matrix
-from hwmodel.formats import BLOCK_BYTES, FORMATS, FRACTAL
+from hwmodel.formats import FORMATS, FRACTAL, Format
 
 _UNWRITTEN = 0x7FFFFFFF  # its leading bytes are a NaN in each float format, and the largest integer
 _SIGNED_OUTPUT = np.uint64(1 << 46)  # in a packed channel scale
@@ -16,8 +16,9 @@ def global_memory(problem: Problem, inputs: Inputs, layout: str, workspace_bytes
     p = problem
     a, b = stored_operands(p, inputs, layout)
     channel_scales = None
-    if inputs.scale is not None and p.scale == "channel":
+    if inputs.scale is not None and p.write_out_scale == "channel":
         channel_scales = inputs.scale.view(np.uint32).astype(np.uint64) | _SIGNED_OUTPUT
+    column_scales = None if inputs.scale is None else np.broadcast_to(inputs.scale, p.n)
     return GlobalMemory(
         a=a,
         b=b,
@@ -25,20 +26,32 @@ def global_memory(problem: Problem, inputs: Inputs, layout: str, workspace_bytes
         bias=inputs.bias,
         bias_dtype=p.bias_dtype,
         relu=p.relu,
-        tensor_scale=inputs.scale if p.scale == "tensor" else None,
+        tensor_scale=inputs.scale if p.write_out_scale == "tensor" else None,
         channel_scales=channel_scales,
         epilogue=p.epilogue,
         addend=inputs.addend,
         output=np.full((p.batch, p.m, p.n), _UNWRITTEN >> 32 - FORMATS[p.out_dtype].bits, code_type(p.out_dtype)),
         out_dtype=p.out_dtype,
         workspace=np.full(workspace_bytes, 0x45, np.uint8),
+        weight_scale=rounded(column_scales, p.dtype) if p.weight_only and column_scales is not None else None,
+        vector_scale=column_scales if p.dequantises else None,
+        token_scales=inputs.token_scale,
+        vector_bias=inputs.bias if p.bias_follows_scale else None,
     )
 
 
 def stored_operands(problem: Problem, inputs: Inputs, layout: str) -> tuple[Matrix, Matrix]:
     return (
-        _stored("A", problem.dtype, not problem.trans_a, inputs.a, inputs.scale_a, "nd"),
-        _stored("B", problem.dtype_b, problem.trans_b, inputs.b, inputs.scale_b, layout),
+        _stored("A", problem.format, problem.format, not problem.trans_a, inputs.a, inputs.scale_a, "nd"),
+        _stored(
+            "B",
+            problem.format if problem.widens_b else problem.format_b,
+            problem.format_b,
+            problem.trans_b,
+            inputs.b,
+            inputs.scale_b,
+            layout,
+        ),
     )
 
 
@@ -47,9 +60,12 @@ def stored_scales(scales: np.ndarray, k_major: bool) -> np.ndarray:
     return np.ascontiguousarray(pairs if k_major else pairs.swapaxes(1, 2))
 
 
-def _stored(name: str, dtype: str, k_major: bool, codes: np.ndarray, scales: np.ndarray | None, layout: str) -> Matrix:
-    data = to_bytes(codes if k_major else codes.swapaxes(1, 2), dtype)
+def _stored(
+    name: str, held: Format, stored: Format, k_major: bool, codes: np.ndarray, scales: np.ndarray | None, layout: str
+) -> Matrix:
+    data = to_bytes(codes if k_major else codes.swapaxes(1, 2), stored.name)
     if layout == "nz":
-        padded = np.pad(data, [(0, 0), (0, -data.shape[1] % FRACTAL), (0, -data.shape[2] % BLOCK_BYTES)])
-        data = np.ascontiguousarray(padded.reshape(*padded.shape[:2], -1, BLOCK_BYTES).swapaxes(1, 2))
-    return Matrix(name, FORMATS[dtype], k_major, data, None if scales is None else stored_scales(scales, k_major))
+        strip = held.c0 * stored.bits // 8
+        padded = np.pad(data, [(0, 0), (0, -data.shape[1] % FRACTAL), (0, -data.shape[2] % strip)])
+        data = np.ascontiguousarray(padded.reshape(*padded.shape[:2], -1, strip).swapaxes(1, 2))
+    return Matrix(name, held, stored, k_major, data, None if scales is None else stored_scales(scales, k_major))

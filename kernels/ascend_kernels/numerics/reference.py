@@ -10,7 +10,7 @@ import numpy as np
 
 from ascend_kernels.numerics.inputs import Inputs
 from ascend_kernels.problem import Problem
-from hwmodel.codecs import decode, decode_scales, round_tf32, truncate_scale
+from hwmodel.codecs import decode, decode_scales, round_tf32, rounded, truncate_scale
 from hwmodel.formats import MX_GROUP
 
 BLOCK = 2048  # along each axis, so that memory stays small however large the product is
@@ -37,12 +37,16 @@ class Expected:
     def values(self) -> np.ndarray:
         """Before the conversion to the output's format."""
         p, x = self.problem, self._sums
-        if p.bias:
+        if p.bias and not p.bias_follows_scale:
             x = x + self._bias
+        if p.format.integer and p.scale != "none":
+            x = x.astype(np.float32)  # the vendor's steps, to be exact
+        if p.dequantises:
+            x = x * self._scale * self._token_scale + (self._bias if p.bias_follows_scale else 0)
         if p.relu:
             x = np.maximum(x, 0)
-        if p.scale != "none":
-            x = (x.astype(np.float32) if p.format.integer else x) * self._scale  # the vendor's steps, to be exact
+        if p.write_out_scale != "none":
+            x = x * self._scale
         if p.epilogue == "add":
             return x + self._addend
         if p.epilogue == "gelu":
@@ -61,7 +65,9 @@ class Expected:
             return np.abs(np.broadcast_to(term, self._sums.shape)[where])
 
         sums = self._product(absolute=True) if signed else self._sums
-        terms = (size(sums) + size(self._bias)) * size(self._scale) + size(self._addend)
+        scale = size(self._scale) * size(self._token_scale)
+        bias = size(self._bias) * (1 if self.problem.bias_follows_scale else scale)
+        terms = size(sums) * scale + bias + size(self._addend)
         return (8 + 4 * sqrt(self.problem.k)) * _FP32_ROUNDING * _STEEPEST_ACTIVATION * terms
 
     @cached_property
@@ -74,8 +80,19 @@ class Expected:
 
     @property
     def _scale(self) -> np.ndarray | float:
-        scale = self.inputs.scale
-        return 1.0 if scale is None else truncate_scale(np.broadcast_to(scale, self.problem.n)[self.cols])
+        """Of the sums. The vector cores keep all its bits, and the write-out does not."""
+        if self.inputs.scale is None or self.problem.weight_only:
+            return 1.0
+        return self._column_scales if self.problem.dequantises else truncate_scale(self._column_scales)
+
+    @property
+    def _column_scales(self) -> np.ndarray:
+        return np.broadcast_to(np.asarray(self.inputs.scale), self.problem.n)[self.cols]
+
+    @property
+    def _token_scale(self) -> np.ndarray | float:
+        scale = self.inputs.token_scale
+        return 1.0 if scale is None else scale[self.batch % len(scale), self.rows, None]
 
     @property
     def _addend(self) -> np.ndarray | float:
@@ -85,6 +102,9 @@ class Expected:
         def part(k: int) -> np.ndarray:
             a = self._operand(self.inputs.a, self.inputs.scale_a, self.problem.dtype, self.rows, k)
             b = self._operand(self.inputs.b, self.inputs.scale_b, self.problem.dtype_b, self.cols, k)
+            if self.problem.weight_only and self.inputs.scale is not None:  # the cube gets weights in A's format
+                dtype = self.problem.dtype
+                b = rounded(b * rounded(self._column_scales, dtype)[:, None], dtype).astype(self.precision)
             return np.abs(a) @ np.abs(b).T if absolute else a @ b.T
 
         total = part(0)

@@ -73,11 +73,11 @@ class _Spot:
 
         # A tile keeps its place within an NZ block or a byte, so that a misaligned one still faults.
         p = problem
-        row_granule = 2 if p.format.bits < 8 else 1
+        row_granule = 2 if p.format_b.bits < 8 else 1
         col_granule = max(16, p.format.c0) if self._layout == "nz" else row_granule
         self._row, self._col = int(task["row"] % row_granule), int(task["col"] % col_granule)
         sizes = {"m": self._row + int(task["rows"]), "k": len(self._k), "n": self._col + int(task["cols"])}
-        if p.format.bits < 8:
+        if p.format_b.bits < 8:
             sizes = {name: size + size % 2 for name, size in sizes.items()}
         self._small = replace(p.with_sizes(batch=1, **sizes), bias=p.bias and start == 0)
 
@@ -101,7 +101,7 @@ class _Spot:
             reduction = stream[stream["op"] == isa.WRITE_OUT]
             reduction["op"], reduction["length"] = isa.REDUCE, 1
             stream = np.concatenate([stream, reduction])
-        loads, stores = stream["op"] == isa.LOAD, stream["operand"] == isa.C
+        loads, stores = np.isin(stream["op"], (isa.LOAD, isa.WIDEN)), stream["operand"] == isa.C
         stores &= stream["op"] != isa.MMAD
         of_a, of_b = (loads & np.isin(stream["operand"], pair) for pair in ((isa.A, isa.SCALE_A), (isa.B, isa.SCALE_B)))
         for side, operand in (("a", of_a), ("b", of_b)):

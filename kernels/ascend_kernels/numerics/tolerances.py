@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ascend_kernels.problem import Problem
-from hwmodel.codecs import decode, encode
+from hwmodel.codecs import decode, encode, rounded
 
 EXACT, VENDOR, BOUND = "exact", "vendor", "bound"
 Slack = Callable[[tuple[np.ndarray, ...]], np.ndarray]  # the error allowed at some (rows, columns) of a block
@@ -41,6 +41,8 @@ def rule_for(problem: Problem, data: str) -> str:
         return BOUND
     if p.format.integer:
         return EXACT
+    if p.weight_only or p.dequantises:
+        return BOUND
     enough_bf16 = p.out_dtype == "bf16" and p.batch * p.m * p.n >= _FEWEST_VENDOR_ELEMENTS
     judges = enough_bf16 or (p.format.bits == 32 and p.out_dtype == "fp32")
     return VENDOR if data == "vendor" and judges and p.k <= _LONGEST_VENDOR_K else BOUND
@@ -78,7 +80,7 @@ class Tally:
         right = error == 0 if self._rule == EXACT else finite.copy()
         if self._rule != EXACT and slack is not None:
             allowed = slack(where)
-            lowest, highest = (decode(encode(values + side * allowed, self._dtype), self._dtype) for side in (-1, 1))
+            lowest, highest = (rounded(values + side * allowed, self._dtype) for side in (-1, 1))
             right &= (lowest <= got) & (got <= highest)
         if self._rule == VENDOR:
             right &= error <= _GROSS_ERROR * np.abs(golden)

@@ -26,7 +26,7 @@ def verify(problem: Problem, config: Config, *, data: str = "vendor", seed: int 
     except Fault as fault:
         return Verdict(False, rule, f"fault: {fault}")
     tally = Tally(rule, problem.out_dtype)
-    signed = data == "signed" or problem.format.integer
+    signed = data == "signed" or problem.format_b.integer
     for block in expected_blocks(problem, inputs, np.float32 if rule == VENDOR else np.float64):
         origin = block.batch, block.rows.start, block.cols.start
         tally.add(origin, output[block.place], block.values, partial(block.slack, signed=signed))

@@ -43,7 +43,7 @@ def _in_range(*names: str) -> list[Rule]:
 def _whole_bytes(size: str, contiguous: str) -> Rule:
     def check(p: Problem, c: Record) -> tuple[Ints, Ints]:
         packed = {"k": True, "m": p.trans_a, "n": not p.trans_b}[size]
-        return getattr(p, size), 2 if p.format.bits < 8 and packed else 1
+        return getattr(p, size), 2 if (p.format if size == "m" else p.format_b).bits < 8 and packed else 1
 
     return Rule("R13 nibbles", f"{size} is {{value}}, and 4-bit values need it even{contiguous}", check, multiple_of)
 
@@ -51,7 +51,7 @@ def _whole_bytes(size: str, contiguous: str) -> Rule:
 def _k_aligned(name: str) -> Rule:
     def check(p: Problem, c: Record) -> tuple[Ints, Ints]:
         length, granule = getattr(c, name), k_granule(shape_of(p))
-        if p.format.mx or p.format.bits < 8 or np.all(length % granule == 0):
+        if p.format.mx or p.format.bits < 8 or p.widens_b or np.all(length % granule == 0):
             return length, granule
         # A length that is never used as an offset needs no alignment.
         all_sliced = (c.algorithm == SPLIT_K) | ((c.algorithm == STREAM_K) & (tile_count(p, c) < c.cores))
@@ -131,7 +131,6 @@ HARDWARE_RULES = (
     gemv_has_vector,
     memory_map.bias_fits,
     memory_map.channel_scales_fit,
-    memory_map.epilogue_fits,
     *_in_range("l0c_buffers"),
     memory_map.l0c_fits,
     k_tail_has_unit_flag,
@@ -144,6 +143,7 @@ HARDWARE_RULES = (
     _k_aligned("k_l1_a"),
     _k_aligned("k_l1_b"),
     step_within_chunk,
+    memory_map.ub_fits,
     *_in_range(*(name for name in BODY_FIELDS if name not in _RANGED_EARLY)),
     window_covers_chunk,
     window_aligned,

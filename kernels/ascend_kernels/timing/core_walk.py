@@ -12,7 +12,19 @@ from ascend_kernels.emit.main_loop import emit_span, first_span, span_count
 from ascend_kernels.emit.tile_order import WHOLE, find_task, start_core
 from ascend_kernels.timing.l2_traffic import phase_of
 from ascend_kernels.timing.workloads import sample_size, sampled_step
-from hwmodel.instructions import A_SLOTS, COLUMN_SLOTS, CUBE, FIXPIPE, L0_SLOTS, L0C_SLOTS, MTE1, MTE2, SLOTS
+from hwmodel.instructions import (
+    A_SLOTS,
+    COLUMN_SLOTS,
+    CUBE,
+    FIXPIPE,
+    L0_SLOTS,
+    L0C_SLOTS,
+    MTE1,
+    MTE2,
+    SLOTS,
+    STAGED_SLOTS,
+    VECTOR,
+)
 from hwmodel.support.compiled import Record, compiled, fields
 from hwmodel.timing.pipes import STEP_HISTORY, TALLIES, finish_time, let_write_out_run, play, reset
 
@@ -146,8 +158,8 @@ def _play_move(
 
 
 @compiled
-def _stance(core: Record) -> tuple[float, float, float, float]:
-    """How the loads and copies stand to the cube: their leads, and the waits already fixed for those to come."""
+def _stance(core: Record) -> tuple[float, float, float, float, float, float]:
+    """How the pipes that feed the cube stand to it: their leads, and the waits already fixed for those to come."""
     load_waits = copy_waits = 0.0
     for slot in range(A_SLOTS, L0_SLOTS):
         load_waits += max(0.0, core.free[slot] - core.pipe[MTE2])
@@ -155,7 +167,13 @@ def _stance(core: Record) -> tuple[float, float, float, float]:
         load_waits += max(0.0, core.step_starts[step] - core.pipe[MTE2])
     for slot in range(L0_SLOTS, COLUMN_SLOTS):
         copy_waits += max(0.0, core.free[slot] - core.pipe[MTE1])
-    return core.pipe[CUBE] - core.pipe[MTE2], core.pipe[CUBE] - core.pipe[MTE1], load_waits, copy_waits
+    vector_lead = vector_waits = 0.0
+    if core.fed:
+        vector_lead = core.pipe[CUBE] - core.pipe[VECTOR]
+        for slot in range(STAGED_SLOTS, L0C_SLOTS):
+            vector_waits += max(0.0, core.free[slot] - core.pipe[VECTOR])
+    load_lead, copy_lead = core.pipe[CUBE] - core.pipe[MTE2], core.pipe[CUBE] - core.pipe[MTE1]
+    return load_lead, copy_lead, vector_lead, load_waits, copy_waits, vector_waits
 
 
 @compiled
@@ -189,7 +207,7 @@ def _play_task(launch: Launch, memory: Memory, task: Record, walk: Record, regio
     short_span = spans - 1 - first_span(launch.c, task, spans)
     unskipped = spans if launch.detail.exact else shown * launch.detail.shown_spans
     began = marked_at = core.pipe[CUBE]
-    skipped, marked_stance = 0.0, (0.0, 0.0, 0.0, 0.0)
+    skipped, marked_stance = 0.0, (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
     index, mark, patience = 0, -1, 1
     while index < spans:
         buffers.count = 0

@@ -11,7 +11,7 @@ from ascend_kernels.emit.memory_map import SUM_BYTES, scale_bytes
 from ascend_kernels.emit.tile_order import locate, partial_tiles
 from ascend_kernels.field import order_numbers
 from hwmodel.formats import BLOCK_BYTES
-from hwmodel.instructions import BIAS, CHANNEL_SCALE, SCALE_A, A, B, C
+from hwmodel.instructions import BIAS, CHANNEL_SCALE, SCALE_A, VECTOR_CORES, A, B, C
 from hwmodel.support.compiled import Record, ceil_div, compiled, fields, round_up
 from hwmodel.timing.transfers import (
     contended,
@@ -46,6 +46,9 @@ TRAFFIC = np.dtype(
         *fields(np.float64, "tile_bytes footprint"),  # of C, and of the whole problem
         *fields(np.float64, "hbm_bytes l2_bytes"),  # of the whole run
         ("cold_rounds", np.int64),
+        ("widens", np.int64),  # whether the vector cores read B
+        # Bytes that pass through the workspace between them and the cube: written once and read once, in L2.
+        *fields(np.float64, "relayed_per_b_byte relayed_per_c_byte"),
     ]
 )
 
@@ -97,8 +100,9 @@ def price_phases(
 @compiled
 def _describe_regions(shape: Record, c: Record, regions: np.ndarray) -> None:
     for operand, size, k_major in ((A, shape.m, shape.a_k_major), (B, shape.n, shape.b_k_major)):
-        pitch = (shape.k if k_major else size) * shape.bits // 8
-        describe_region(regions[operand], shape.bits, k_major, operand == B and c.layout == NZ, pitch)
+        bits = shape.b_bits if operand == B else shape.bits
+        pitch = (shape.k if k_major else size) * bits // 8
+        describe_region(regions[operand], bits, k_major, operand == B and c.layout == NZ, pitch)
         describe_region(regions[SCALE_A + operand], 8, k_major, False, scale_bytes(shape.k) if k_major else 2 * size)
     describe_region(regions[BIAS], 8 * shape.bias_bytes, 0, True, 0)
     describe_region(regions[CHANNEL_SCALE], 8 * shape.channel_scale_bytes, 0, True, 0)
@@ -108,14 +112,14 @@ def _describe_regions(shape: Record, c: Record, regions: np.ndarray) -> None:
 @compiled
 def _describe_panels(shape: Record, c: Record, schedule: Record, regions: np.ndarray, traffic: Record) -> None:
     slices = schedule.slices if c.algorithm == SPLIT_K else 1
-    data, scales = shape.k * shape.bits / 8, shape.mx * scale_bytes(shape.k)
+    scales = shape.mx * scale_bytes(shape.k)
     for side, operand, size, axis, chunk, batches in (
         (traffic.a, A, shape.m, schedule.m, c.k_l1_a, shape.a_batches),
         (traffic.b, B, shape.n, schedule.n, c.k_l1_b, shape.b_batches),
     ):
         rows, region = min(axis.size, size), regions[operand]
-        side.row_bytes = ceil_div((min(chunk, shape.k) if region.k_major else rows) * shape.bits, 8)
-        side.panel_bytes = size / axis.tiles * (data + scales) / slices
+        side.row_bytes = ceil_div((min(chunk, shape.k) if region.k_major else rows) * region.bits, 8)
+        side.panel_bytes = size / axis.tiles * (shape.k * region.bits / 8 + scales) / slices
         side.panels = axis.tiles * batches * slices
         side.shared_by_batch = batches < shape.batch
         side.bypasses_l2 = operand == B and _hint_applies(shape, c)
@@ -126,6 +130,9 @@ def _describe_panels(shape: Record, c: Record, schedule: Record, regions: np.nda
         output_bytes + _cached_bytes(traffic.a, traffic.a.panels) + _cached_bytes(traffic.b, traffic.b.panels)
     )
     traffic.hbm_bytes = traffic.l2_bytes = 0.0
+    traffic.widens = shape.widens
+    traffic.relayed_per_b_byte = shape.widens * (1 - shape.ub_linked) * shape.bits / shape.b_bits
+    traffic.relayed_per_c_byte = shape.finishes * (1 - shape.sums_to_ub) * 8 * SUM_BYTES / shape.out_bits
 
 
 @compiled
@@ -295,9 +302,15 @@ def _price(
         traffic.hbm_bytes += side.missed * side.panel_bytes
         traffic.l2_bytes += size
 
-    stretch = max(contended(alone, shared_cycles(chip, hbm_bytes, l2_bytes) * readers), same_address) / alone
+    b_bytes = traffic.b.reads * traffic.b.panel_bytes
+    relayed = b_bytes * traffic.relayed_per_b_byte + stored * traffic.relayed_per_c_byte
+    traffic.l2_bytes += 2 * relayed
+    shared = shared_cycles(chip, hbm_bytes, l2_bytes + relayed * (1.0 + chip.l2_write_cost)) * readers
+    stretch = 1.0 if traffic.widens else max(contended(alone, shared), same_address) / alone
     for side, operand in ((traffic.a, A), (traffic.b, B)):
         regions[operand].floor_per_byte = regions[SCALE_A + operand].floor_per_byte = stretch * side.alone
+    if traffic.widens:  # B's reads run beside the cube's loads, so they alone have to wait for the shared limits
+        regions[B].floor_per_byte = contended(traffic.b.alone / VECTOR_CORES, max(shared, same_address) / b_bytes)
     regions[BIAS].cycles_per_byte = regions[CHANNEL_SCALE].cycles_per_byte = 1.0 / chip.hit_rate
     regions[C].cycles_per_byte = store_cycles_per_byte(chip, regions[C], readers)
     regions[C].cycles_per_sector_waste = 1.0 / chip.store_rate

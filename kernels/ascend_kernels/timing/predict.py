@@ -10,11 +10,11 @@ from ascend_kernels.emit.memory_map import SUM_BYTES
 from ascend_kernels.emit.slots import BUFFERS, plan_buffers
 from ascend_kernels.emit.tile_order import SCHEDULE, TASK, partial_tiles, plan_schedule, sliced_tiles
 from ascend_kernels.problem import Problem
-from ascend_kernels.problem_record import ADD, shape_records
+from ascend_kernels.problem_record import ADD, NO_EPILOGUE, shape_records
 from ascend_kernels.timing.core_walk import DETAIL, MOVE, MOVES, STATES, WALK, Launch, Memory, forget, walk_core
 from ascend_kernels.timing.l2_traffic import LAST, OPENING, PHASES, TRAFFIC, price_phases
 from ascend_kernels.timing.workloads import WORKLOAD, count_work
-from hwmodel.instructions import CUBE, FIXPIPE, INSTRUCTION, MTE1, MTE2, VECTOR, B
+from hwmodel.instructions import CUBE, FIXPIPE, INSTRUCTION, MTE1, MTE2, PIPE_NAMES, VECTOR, B
 from hwmodel.support.compiled import Record, compiled, fields
 from hwmodel.support.jit import entry_point
 from hwmodel.timing.pipes import CORE, LOAD_WAIT, MULTIPLYING, OPERATION, PIPES, launch_us, overlap_lost
@@ -24,14 +24,14 @@ PREDICTION = np.dtype(
     [
         ("time_us", np.float64),
         # Busy time, averaged over the launched cores as the profiler reports it.
-        *fields(np.float64, "mac_us mte1_us mte2_us fixpipe_us vector_us"),
+        *((f"{pipe}_us", np.float64) for pipe in PIPE_NAMES),
         # The time of the last core to finish. With launch_us, these add up to time_us.
         *fields(np.float64, "launch_us multiplying_us load_wait_us write_out_wait_us reduce_us"),
         *fields(np.float64, "hbm_bytes l2_bytes"),
         *fields(np.int64, "last_core bounding_pipe"),  # its busiest pipe, as an index into PIPE_NAMES
     ]
 )
-PIPE_COLUMNS = ("mac", "mte1", "mte2", "fixpipe")
+PIPE_COLUMNS = PIPE_NAMES[:VECTOR]
 
 _PLAYED_CORES, _PLAYED_TASKS = 8, 1024  # short runs are cheap, and their cores differ most
 _CONTENDER = 0.6  # a core whose estimate is below this share of the busiest's cannot be the last
@@ -152,10 +152,10 @@ def _predict(launch: Launch, memory: Memory, workloads: np.ndarray, task: Record
 @compiled
 def _describe_operation(shape: Record, operation: Record) -> None:
     operation.c0, operation.mx, operation.cycles_per_mac = shape.c0, shape.mx, 1.0 / shape.macs_per_cycle
-    # An add reads a second tensor; an activation makes about two passes over the sums.
-    operation.epilogue_bytes = (
-        SUM_BYTES + shape.out_bits / 8 + (shape.out_bits / 8 if shape.epilogue == ADD else SUM_BYTES)
-    )
+    operation.bits, operation.widen_pass_bytes = shape.bits, shape.widen_pass_bytes
+    operation.finish_bytes_out, operation.finish_pass_bytes = shape.out_bits / 8, shape.finish_pass_bytes
+    operation.finish_bytes_in = SUM_BYTES * (1 - shape.sums_to_ub) + (shape.epilogue == ADD) * shape.out_bits / 8
+    operation.finish_overlaps = shape.epilogue == NO_EPILOGUE
 
 
 @compiled

@@ -1,28 +1,32 @@
 """The roofline: each pipe's time if it never waited. Works on one config or on NumPy columns of them."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from ascend_kernels.config import FULL_A, FULL_B, RUNS, SPLIT_K, STREAM_K, tile_m, tile_n
+from ascend_kernels.emit.memory_map import SUM_BYTES
 from ascend_kernels.emit.tile_grid import merged_tiles
 from ascend_kernels.problem import Problem
 from ascend_kernels.problem_record import shape_of
-from hwmodel.formats import FRACTAL, MX_GROUP
+from hwmodel.formats import FRACTAL, MX_GROUP, Format
+from hwmodel.instructions import VECTOR_CORES
 from hwmodel.support.compiled import Ints, Record, ceil_div
 
 
 class Roofline(NamedTuple):
-    """Microseconds on the busiest core."""
+    """Microseconds on the busiest core, for each of PIPE_NAMES."""
 
     mac: Ints
     mte1: Ints
     mte2: Ints
     fixpipe: Ints
+    vector: Ints
 
     @property
     def time_us(self) -> Ints:
-        return np.maximum(np.maximum(self.mac, self.mte1), np.maximum(self.mte2, self.fixpipe))
+        return reduce(np.maximum, self)
 
     @property
     def rounded_us(self) -> Ints:
@@ -33,7 +37,8 @@ class Roofline(NamedTuple):
 def physical_limits(problem: Problem) -> dict[str, Ints]:
     """Microseconds that no tiling can beat: all cubes at their peak, and each input read once from HBM."""
     shape, chip = shape_of(problem), problem.chip
-    input_bytes = (shape.a_batches * shape.m + shape.b_batches * shape.n) * shape.k * _element_bytes(problem)
+    a_bytes, b_bytes = _element_bytes(problem.format), _element_bytes(problem.format_b)
+    input_bytes = (shape.a_batches * shape.m * a_bytes + shape.b_batches * shape.n * b_bytes) * shape.k
     macs = 1.0 * shape.batch * shape.m * shape.k * shape.n
     uncached = np.maximum(0.0, input_bytes - shape.warm * chip.l2_bytes)
     return {
@@ -47,8 +52,8 @@ def highest_limit(problem: Problem) -> tuple[str, float]:
     return max(((name, float(us)) for name, us in physical_limits(problem).items()), key=lambda each: each[1])
 
 
-def _element_bytes(problem: Problem) -> float:
-    return problem.format.bits / 8 + problem.format.mx / MX_GROUP
+def _element_bytes(format: Format) -> float:
+    return format.bits / 8 + format.mx / MX_GROUP
 
 
 def _padded(size: Ints) -> Ints:
@@ -79,15 +84,21 @@ def roofline(problem: Problem, c: Record) -> Roofline:
     area = area + last_share * _padded(last_rows) * _padded(last_cols)
     all_rows = first * rows + middle * mean_rows + last_share * last_rows
     all_cols = first * cols + middle * mean_cols + last_share * last_cols
-    loaded = np.where(c.full_load == FULL_A, rows, all_rows) + np.where(c.full_load == FULL_B, cols, all_cols)
+    loaded_rows = np.where(c.full_load == FULL_A, rows, all_rows)
+    loaded_cols = np.where(c.full_load == FULL_B, cols, all_cols)
 
     length = shape.k / slices
-    row_bytes = length * _element_bytes(problem) / chip.clock_mhz
+    row_bytes = length * _element_bytes(problem.format) / chip.clock_mhz
     readers = np.minimum(tasks * c.tail_m * c.tail_n * c.k_splits, c.cores)
     load_rate = np.minimum(rates["hit_rate"], rates["l2_rate"] / readers)
+    link_rate = VECTOR_CORES * rates["ub_link_rate"]
+    b_rate = link_rate if shape.widens and shape.ub_linked else load_rate
+    sum_bytes = SUM_BYTES if shape.finishes else shape.out_bits / 8
+    pass_bytes = loaded_cols * length * shape.widen_pass_bytes + area * shape.finish_pass_bytes
     return Roofline(
         mac=area * (length / (shape.macs_per_cycle * chip.clock_mhz)),
         mte1=(all_rows / rates["l0a_rate"] + all_cols / rates["l0b_rate"]) * row_bytes,
-        mte2=np.maximum(loaded * row_bytes / load_rate, physical_limits(problem)["hbm"]),
-        fixpipe=area * (shape.out_bits / (8 * rates["store_rate"] * chip.clock_mhz)),
+        mte2=np.maximum((loaded_rows / load_rate + loaded_cols / b_rate) * row_bytes, physical_limits(problem)["hbm"]),
+        fixpipe=area * (sum_bytes / ((link_rate if shape.sums_to_ub else rates["store_rate"]) * chip.clock_mhz)),
+        vector=pass_bytes / (VECTOR_CORES * rates["vector_pass_rate"] * chip.clock_mhz),
     )
