@@ -45,8 +45,8 @@ def start() -> None:
     """The process's entry. Imports make many long-lived objects, and collecting those takes a fifth of a search."""
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
-    for ending in (signal.SIGTERM, signal.SIGHUP):  # unwind as for Ctrl-C, so that no program stays on a device
-        if signal.getsignal(ending) == signal.SIG_DFL:
+    for ending in signal.Signals:  # unwind as for Ctrl-C. By name, since Windows has no SIGHUP
+        if ending.name in ("SIGTERM", "SIGHUP") and signal.getsignal(ending) == signal.SIG_DFL:
             signal.signal(ending, lambda number, _: sys.exit(128 + number))
     main()
 

@@ -8,7 +8,7 @@ from typing import Any, Protocol, Self, runtime_checkable
 
 from ascend_kernels.kernel import Kernel, Proposal
 from ascend_kernels.problem import Problem
-from autotune.files.fingerprint import identity_of
+from autotune.files.fingerprint import code_and_settings, toolkit_identity
 from autotune.table.sources import MEASURED
 
 
@@ -41,7 +41,7 @@ class Evaluator(Protocol):
     @property
     def identity(self) -> Any:
         """All that its times depend on, beside the problem and the config, in a form that JSON takes."""
-        return [identity_of(type(self).evaluate), identity_of(tuple(vars(self).items()))]
+        return code_and_settings(self) | toolkit_identity()
 
     def runnable(self, problem: Problem, kernels: Sequence[Kernel]) -> tuple[Kernel, ...]:
         """Picks the kernels that it can run at all."""

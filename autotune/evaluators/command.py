@@ -5,6 +5,7 @@ import shlex
 import shutil
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 from string import Formatter
 from threading import Lock
@@ -18,13 +19,22 @@ from ascend_kernels.problem import PROBLEM_FIELDS, Problem
 from autotune.evaluators.base import Outcome, TrialError, timed
 from autotune.evaluators.devices import DeviceEvaluator
 from autotune.evaluators.process import last_line
-from autotune.files.fingerprint import digest, file_digest, is_program
+from autotune.files.fingerprint import (
+    BINARIES,
+    digest,
+    file_digest,
+    files_named,
+    names_in,
+    sources_in,
+    toolkit_identity,
+)
 from autotune.files.storage import journal_path
 from autotune.options import SearchOptions
 from hwmodel.support.errors import InputError, unknown
 from hwmodel.support.parsing import squash
 
 _RUN_VALUES = ("device", "build")
+_UNIT = re.compile(r"\s*([u\N{MICRO SIGN}\N{GREEK SMALL LETTER MU}]s(ec)?|microseconds?)$", re.IGNORECASE)
 _OUR_NAMES = (*PROBLEM_FIELDS, "kernel", *FIELDS, *_RUN_VALUES)
 
 
@@ -54,10 +64,6 @@ class Template:
         if "{" not in self.words[0] and not shutil.which(self.words[0]):
             raise InputError(f"{self.option}: {self.words[0]} is not found, or is not executable")
 
-    def sources(self, made: Sequence[str] = ()) -> list[str]:
-        """Digests of the programs and source files that it names, except those that are `made` by a build."""
-        return [file_digest(Path(word)) for word in self.words if word not in made and is_program(Path(word))]
-
 
 class CommandEvaluator(DeviceEvaluator):
     def __init__(self, options: SearchOptions):
@@ -82,19 +88,31 @@ class CommandEvaluator(DeviceEvaluator):
         if self._caches:
             self._command.require_program()
 
-        made = self._command.words[:1] if self._build and not self._caches else []
-        made += [word.removeprefix("./") for word in made] + [f"./{word}" for word in made]
-        self._build_sources = self._build.sources(made) if self._build else []
-        self._sources = self._command.sources(made)
+        self._build_sources = self._digests(self._build) if self._build else []
+        self._sources, self._toolkit = self._digests(self._command), toolkit_identity()
         self._journal = journal_path(options.storage)
         self._failed_builds: dict[Path, TrialError] = {}
         self._in_place = Lock()
         self._last_build: list[str] | None = None
 
+    def _digests(self, line: Template) -> list[str]:
+        """Gives digests of the files that a line reads. What a build makes in place changes with every trial."""
+        paths = files_named(line.words)
+        if self._caches and line is self._build:  # it writes only to {build}, so the folders that it names are inputs
+            paths += sources_in(name for word in line.words for name in names_in(word))
+        elif self._build and not self._caches:
+            built = self._build.words[1:]
+            made = files_named([self._command.words[0], *(word for word in built if word in self._command.words)])
+            outputs = files_named([word for before, word in pairwise(self._build.words) if before == "-o"])
+            made = [path for path in made if not path.suffix or path == Path(self._command.words[0])] + outputs
+            paths = [path for path in paths if path not in made and path.suffix not in BINARIES]
+        return [file_digest(path) for path in paths]
+
     @property
     def identity(self) -> Any:
         build = self._build and [self._build.words, self._build_sources]
-        return {"command": [self._command.words, self._sources], "build_command": build, "repeats": self.repeats}
+        command = [self._command.words, self._sources]
+        return {"command": command, "build_command": build, "repeats": self.repeats} | self._toolkit
 
     def run_once(self, problem: Problem, proposal: Proposal, device: int | None) -> Outcome:
         values = problem.to_dict() | proposal.config | {"kernel": proposal.kernel.name, "device": device or 0}
@@ -112,13 +130,15 @@ class CommandEvaluator(DeviceEvaluator):
     def _time(self, values: Mapping[str, Any], device: int | None) -> Outcome:
         line = last_line(self.run("the command", self._command.filled(values), device).out)
         try:
-            return timed(float(re.sub(r"\s*[uµ]s$", "", line)))
+            return timed(float(_UNIT.sub("", line)))
         except ValueError:
             raise TrialError(f"the command's last line is not a number of microseconds: {line!r}") from None
 
     def _cached_build(self, build: Template, values: Mapping[str, Any]) -> Path:
         cache = Path(f"{self._journal}.builds") if self._journal else self.scratch
-        key = digest([build.filled({**values, "build": ""}), self._build_sources, str(Path.cwd())])
+        key = digest(
+            [build.filled({**values, "build": ""}), self._build_sources, str(Path.cwd()), *self._toolkit.values()]
+        )
         folder, complete = cache / key, cache / f"{key}.done"
         cache.mkdir(exist_ok=True)
         with FileLock(cache / f"{key}.lock"):

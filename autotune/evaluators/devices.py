@@ -15,7 +15,7 @@ from typing import Any, Self
 from ascend_kernels.kernel import Proposal
 from ascend_kernels.problem import Problem
 from autotune.evaluators.base import Evaluator, Outcome, median_outcome
-from autotune.evaluators.process import Printed, run_program
+from autotune.evaluators.process import Guard, Printed, run_program
 from autotune.options import SearchOptions
 
 REPEATS = 3
@@ -34,9 +34,11 @@ class DeviceEvaluator(Evaluator):
     def __enter__(self) -> Self:
         self._scratch = TemporaryDirectory(prefix="autotune-")
         self.scratch = Path(self._scratch.name)
+        self._guard = Guard(self.scratch)
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._guard.close()
         self._scratch.cleanup()
 
     @property
@@ -75,7 +77,7 @@ class DeviceEvaluator(Evaluator):
     ) -> Printed:
         visible: Mapping[str, str] = {} if device is None else {"ASCEND_RT_VISIBLE_DEVICES": str(device)}
         env = {**os.environ, **visible, **variables}
-        return run_program(name, words, timeout=self.timeout, stop=self._stop, env=env, cwd=cwd)
+        return run_program(name, words, timeout=self.timeout, stop=self._stop, guard=self._guard, env=env, cwd=cwd)
 
 
 def _show(proposal: Proposal, outcome: Outcome) -> None:

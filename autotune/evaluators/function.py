@@ -9,7 +9,7 @@ from ascend_kernels.config import Config
 from ascend_kernels.kernel import Proposal
 from ascend_kernels.problem import Problem
 from autotune.evaluators.base import Evaluator, Outcome, TrialError, median_outcome, timed
-from autotune.files.fingerprint import identity_of
+from autotune.files.fingerprint import identity_of, toolkit_identity
 
 
 @dataclass
@@ -21,7 +21,7 @@ class FunctionEvaluator(Evaluator):
 
     @property
     def identity(self) -> Any:
-        return {"function": identity_of(self.function), "repeats": self.repeats}
+        return {"function": identity_of(self.function), "repeats": self.repeats} | toolkit_identity()
 
     def evaluate(self, problem: Problem, proposals: Sequence[Proposal]) -> Iterator[tuple[int, Outcome]]:
         for index, proposal in enumerate(proposals):

@@ -19,6 +19,7 @@ class ModelEvaluator(Evaluator):
     source = MODEL
     batch = 16  # whatever the number of jobs, so that a seed gives one leaderboard
     takes_extras = False
+    identity = MODEL
 
     def evaluate(self, problem: Problem, proposals: Sequence[Proposal]) -> Iterator[tuple[int, Outcome]]:
         predictions = predict_in_threads(problem, to_records(*(each.config for each in proposals)), self.jobs)

@@ -16,7 +16,7 @@ from ascend_kernels.timing.predict import PIPE_COLUMNS
 from autotune.evaluators.base import Outcome, TrialError, Tried
 from autotune.evaluators.devices import DeviceEvaluator
 from autotune.evaluators.process import Printed
-from autotune.files.fingerprint import file_digest
+from autotune.files.fingerprint import file_digest, toolkit_identity
 from autotune.options import SearchOptions
 from autotune.profiles.msprof import Launch, read_op_summary
 from hwmodel.support.errors import InputError
@@ -25,6 +25,8 @@ ECHOED = "tiling_echoed"  # a leaderboard column
 _ECHO = re.compile(r"\[autotune\] tiling ([0-9a-f]*)")
 _DUMP_ENTRY = re.compile(r"^  (\w+) *: (\d+)\s*$", re.MULTILINE)
 _DATA_FOLDERS = ("input", "output")
+_LIBRARIES = ("*.so*", "lib*/*.so*")
+_VENDOR_CHECK = "verify_result.py"
 _SUMMARIES = "PROF_*/mindstudio_profiler_output/op_summary_*.csv"
 
 
@@ -47,7 +49,10 @@ class MsprofEvaluator(DeviceEvaluator):
 
     @cached_property
     def identity(self) -> Any:
-        return {"msprof": {name: file_digest(path) for name, path in self._programs.items()}, "repeats": self.repeats}
+        libraries = (path for pattern in _LIBRARIES for path in self._launchers.glob(pattern) if path.is_file())
+        files = {str(path.relative_to(self._launchers)): path for path in (*self._programs.values(), *libraries)}
+        digests = {name: file_digest(path) for name, path in files.items()}
+        return {"msprof": digests, "repeats": self.repeats} | toolkit_identity()
 
     def runnable(self, problem: Problem, kernels: Sequence[Kernel]) -> tuple[Kernel, ...]:
         """The kernels whose executable is in the folder."""
@@ -56,7 +61,9 @@ class MsprofEvaluator(DeviceEvaluator):
             raise InputError("msprof runs the launchers of cann-samples; for other targets, use the command evaluator")
         require_program(problem)
         if not (found := tuple(kernel for kernel, name in names.items() if name in self._programs)):
-            raise InputError(f"{self._launchers} has no executable named {' or '.join(names.values())}")
+            below = [path.parent for name in names.values() for path in self._launchers.glob(f"*/{name}")]
+            hint = f"; give --launchers {below[0]}" if below else ""
+            raise InputError(f"{self._launchers} has no executable named {' or '.join(names.values())}{hint}")
         return found
 
     def tunable(self, kernels: Sequence[Kernel], defaults: Tried) -> tuple[Kernel, ...]:
@@ -110,6 +117,9 @@ class MsprofEvaluator(DeviceEvaluator):
                     shutil.copy(path, folder)
                 elif path.name not in _DATA_FOLDERS:
                     (folder / path.name).symlink_to(path)
+            # Every launcher ends by running this script, which needs torch. We check the output ourselves.
+            (folder / _VENDOR_CHECK).unlink(missing_ok=True)
+            (folder / _VENDOR_CHECK).touch()
         for name in _DATA_FOLDERS:
             shutil.rmtree(folder / name, ignore_errors=True)
             shutil.copytree(self.scratch / layout / name, folder / name, copy_function=os.link)

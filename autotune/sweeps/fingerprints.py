@@ -1,9 +1,6 @@
 """Digests that say whether two results came from the same model, the same job or the same work."""
 
-import inspect
-import pickle
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import asdict
 from functools import cache
 from importlib.metadata import version
@@ -13,7 +10,7 @@ from typing import Any
 from ascend_kernels.problem import Problem
 from ascend_kernels.rule import Rule
 from autotune.evaluators.named import make_evaluator
-from autotune.files.fingerprint import digest, file_digest, identity_of
+from autotune.files.fingerprint import definition_of, digest, identity_of, state_of
 from autotune.files.plugins import resolve
 from autotune.options import SEARCH_OPTIONS, SearchOptions
 from autotune.sweeps.job import Job
@@ -71,27 +68,13 @@ def inputs_fingerprint(problem: Problem, options: SearchOptions) -> str:
     """Of what lies behind the names in a search's options: chip constants, and the code of users' objects."""
     sampler = options.sampler
     if not isinstance(sampler, str) or ":" in sampler:
-        sampler = _code_and_data(resolve(sampler, "sampler"))
-    rules = [_code_and_data(resolve(each, "rule")) for each in options.rules]
+        sampler = _definition_and_state(resolve(sampler, "sampler"))
+    rules = [_definition_and_state(resolve(each, "rule")) for each in options.rules]
     evaluator = make_evaluator(options)
-    homes = [_home_digest(getattr(evaluator, "function", evaluator))] if options.evaluator != "model" else []
-    return digest([code_fingerprint(), asdict(problem.chip), sampler, rules, identity_of(evaluator), homes])
+    measuring = [evaluator.identity, definition_of(getattr(evaluator, "function", evaluator))]
+    return digest([code_fingerprint(), asdict(problem.chip), sampler, rules, measuring])
 
 
-def _code_and_data(given: Any) -> list[Any]:
-    """Unlike an evaluator's, the lists and dicts of a rule or sampler are its settings."""
+def _definition_and_state(given: Any) -> list[Any]:
     function = given.check if isinstance(given, Rule) else given
-    held: Any = function
-    if inspect.isfunction(function):
-        used = inspect.getclosurevars(function)
-        held = [function.__defaults__, *used.nonlocals.values(), *used.globals.values()]
-        held = [_by_name(each) for each in held]
-    with suppress(pickle.PicklingError, TypeError, AttributeError):
-        return [identity_of(given), _home_digest(function), pickle.dumps(held).hex()]
-    return [identity_of(given), _home_digest(function)]
-
-
-def _home_digest(given: Any) -> str | None:
-    """Of the file that defines it, which holds its helpers and constants too."""
-    path = getattr(inspect.getmodule(given), "__file__", None)
-    return file_digest(Path(path)) if path and Path(path).is_file() else None
+    return [identity_of(given), definition_of(function), state_of(function)]

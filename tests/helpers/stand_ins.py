@@ -48,6 +48,10 @@ else:
 shutil.copy("output/cpu_output.bin", "output/npu_out.bin")
 if FAULT == "wrong result":
     open("output/npu_out.bin", "r+b").write(bytes(64))
+if FAULT == "chatty":
+    print("an element differs\n" * 200_000)
+if os.system(f"{sys.executable} -IS verify_result.py"):
+    sys.exit(1)
 warm = "" if FAULT == "one launch" else f"QuantMatmulMxKernel {us}\n"
 open("launches", "w").write(f"MemSet 1\nQuantMatmulMxKernel 999\nMemSet 1\n{warm}MemSet 2\n")
 """

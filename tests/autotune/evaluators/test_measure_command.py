@@ -1,6 +1,8 @@
 import pytest
 
 import autotune
+from autotune.evaluators.named import make_evaluator
+from autotune.options import SearchOptions
 from stand_ins import calls, has_ended, wait_until, write_bench
 
 SHAPE = {"m": 64, "k": 512, "n": 256}
@@ -110,3 +112,18 @@ def test_out_keeps_a_journal_and_a_measured_table(run, tmp_path):
     write_bench(tmp_path)
     assert run(f"{SEARCH} --trials 2 --repeats 1 --out out --command", "./bench {base_n}").status == 0
     assert (tmp_path / "out/trials.journal").stat().st_size and "measured" in (tmp_path / "out/summary.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    "printed", ["41.5 \u03bcs", "41.5\u00b5s\r\n", "10%\r99%\r41.5", "run\r\x1b[K\x1b[32m41.5 us\x1b[0m\n\n"]
+)
+def test_a_time_is_read_as_a_terminal_shows_it(tmp_path, printed):
+    bench = write_bench(tmp_path, f"sys.stdout.buffer.write({printed.encode()!r})")
+    assert search([bench], trials=1, space={"kernel": "swat"}).recommended.time_us == 41.5
+
+
+def test_a_flood_of_output_is_not_kept(tmp_path):
+    body = "import stat; assert stat.S_ISFIFO(os.fstat(1).st_mode); print('x' * 20_000_000); print(7)"
+    with make_evaluator(SearchOptions(evaluator="command", command=[bench := write_bench(tmp_path, body)])) as runner:
+        printed = runner.run("the command", [str(bench)], None)
+    assert printed.out.endswith("x\n7\n") and len(printed.out) < 3_000_000

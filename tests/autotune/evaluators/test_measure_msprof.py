@@ -100,3 +100,16 @@ def test_bad_input_is_refused(search, tmp_path, options, message):
     write_launcher(tmp_path, "swat", 20)
     with pytest.raises(autotune.InputError, match=message):
         search(**options)
+
+
+def test_the_vendors_check_is_not_run_and_the_echo_is_found_in_a_long_output(search, tmp_path):
+    write_launcher(tmp_path, "swat", 20, fault="chatty")
+    (script := tmp_path / "launchers/verify_result.py").write_text("import a_missing_torch")
+    board = search(trials=1).leaderboard
+    assert len(board) == 2 and board["tiling_echoed"].all() and script.read_text() == "import a_missing_torch"
+
+
+def test_the_folder_above_the_launchers_is_told_apart(search, tmp_path):
+    write_launcher(tmp_path, "swat", 20)
+    with pytest.raises(autotune.InputError, match=f"give --launchers {tmp_path / 'launchers'}"):
+        search(launchers=tmp_path)

@@ -42,18 +42,19 @@ def recording(seen, factor=1):
 def test_a_killed_run_resumes(run, tmp_path, ending):
     body = """
 if len(open(LOG).readlines()) == 6:
-    parent = os.getppid()
-    print(os.getpid(), file=open("pid", "w"), flush=True)
-    while os.getppid() == parent or sys.argv[-1] == "SIGTERM": time.sleep(0.02)
+    import subprocess
+    child = subprocess.Popen(["sleep", "600"], start_new_session=True)
+    print(os.getpid(), child.pid, file=open("pid", "w"), flush=True)
+    time.sleep(600)
 print(sys.argv[3])
 """
     write_bench(tmp_path, body)
     words = "search --shape 64 512 256 --trials 4 --repeats 1 --storage journal --evaluator command --json --command"
-    command = f"./bench {WHOLE_CONFIG} {{merge_m}} {{merge_n}} {ending.name}"
+    command = f"./bench {WHOLE_CONFIG} {{merge_m}} {{merge_n}}"
     with subprocess.Popen([sys.executable, "-m", "autotune", *words.split(), command]) as first:
         wait_until(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text().endswith("\n"))
         first.send_signal(ending)
-    wait_until(lambda: has_ended(int((tmp_path / "pid").read_text())))
+    wait_until(lambda: all(has_ended(int(pid)) for pid in (tmp_path / "pid").read_text().split()))
     with (tmp_path / "journal").open("a") as journal:
         journal.write('{"op_code":4,"wor')
     finished = calls(tmp_path)[:5]
