@@ -15,14 +15,16 @@ from ascend_kernels.problem import CHOICES, PROBLEM_FIELDS, Problem, make_proble
 from ascend_kernels.targets import GENERIC, find_kernel
 from autotune.profiles import msprof, mstuner
 from autotune.profiles.measurement import Measurement, to_frame
-from autotune.profiles.operands import read_operands
+from autotune.profiles.operands import named_transposes, read_operands
 from autotune.profiles.table import Row, UnusableError, figure, read_rows
 from hwmodel.chips.chip import Chip, load_chip
 from hwmodel.formats import format_name
+from ascend_kernels.problem_types import spelt_out
 from hwmodel.support.errors import InputError
 from hwmodel.support.parsing import one_of, squash
 
 _NOT_A_MATMUL = "not a matmul"
+_NO_SHAPES = "no shapes recorded (give --shape and --dtype, or profile at level 1)"
 _CORE_KINDS = ("", "cube", "mix", "vector")  # what `msprof op` calls an op type
 _MATMUL_WORDS = re.compile("matmul|gemm|gemv")
 _HELPER_WORDS = re.compile("(memset|transdata|transpose|cast)$")  # launched under the name of the matmul they serve
@@ -37,6 +39,8 @@ _DESCRIBING_COLUMNS = (
 class FileReport:
     file: str
     used: int = 0
+    device_us: float = 0.0  # the durations of all its launches, matmuls or not, but those that another file had
+    unread_us: float = 0.0  # of the matmuls among them that could not be used
     skipped: dict[str, int] = field(default_factory=Counter)  # rows by reason
     notes: list[str] = field(default_factory=list)
     refused: str | None = None
@@ -44,9 +48,19 @@ class FileReport:
 
 @dataclass(frozen=True)
 class Imported:
-    measurements: pd.DataFrame
+    problems: list[Measurement]  # the launches of each problem and config
     files: list[FileReport]
     inputs: list[Path]  # the profiles, and the files of pipe times beside them
+
+    @property
+    def measurements(self) -> pd.DataFrame:
+        """The measurement CSV's rows."""
+        return to_frame(self.problems)
+
+    @property
+    def device_us(self) -> float:
+        """The durations of all launches added up, each once. Launches that overlap in time both count in full."""
+        return sum(report.device_us for report in self.files)
 
 
 def import_profiles(
@@ -57,7 +71,7 @@ def import_profiles(
     files = list({file.resolve(): file for path in paths for file in _profile_files(path)}.values())
     reports = [importer.read(file) for file in files if not _serves_another(file, files)]
     pipe_files = filter(None, (msprof.pipe_file_beside(file) for file in files))
-    return Imported(to_frame(list(importer.measurements.values())), reports, [*files, *pipe_files])
+    return Imported(list(importer.measurements.values()), reports, [*files, *pipe_files])
 
 
 def _profile_files(path: Path) -> Iterator[Path]:
@@ -74,7 +88,7 @@ def _profile_files(path: Path) -> Iterator[Path]:
 
 def _looks_like_profile(path: Path) -> bool:
     with path.open("rb") as file:
-        start = file.read(8192)
+        start = file.read(8192).replace(b"\0", b"")  # which UTF-16 puts between letters
     named = any(word in path.name for word in ("op_summary", "kernel_details", "OpBasicInfo"))
     return named or bool(_PROFILE_HEADER.search(start) and b"description" in start.lower())
 
@@ -87,7 +101,7 @@ def _serves_another(file: Path, files: Sequence[Path]) -> bool:
 
 class _Importer:
     def __init__(self, stated: Mapping[str, Any], settings: Mapping[str, Any], name: str | None):
-        self.stated = {option: value for option, value in stated.items() if value is not None}
+        self.stated = spelt_out(stated)
         self.chip = load_chip(self.stated.pop("chip")) if "chip" in self.stated else None
         self.stated |= {name: format_name(value, name) for name, value in self.stated.items() if "dtype" in name}
         if "l2" in self.stated:
@@ -113,8 +127,11 @@ class _Importer:
         rows = _launch_rows(path)
         matmuls = []
         for row in rows:
-            if reason := self._reason_to_skip(row, path):
+            is_repeat = self._is_repeat(row, path)
+            report.device_us += 0.0 if is_repeat else _duration_us(row)
+            if reason := self._reason_to_skip(row, is_repeat):
                 report.skipped[reason] += 1
+                report.unread_us += _duration_us(row) if reason == _NO_SHAPES and not is_repeat else 0.0
             else:
                 matmuls.append(row)
         shapeless = {row["name"] for row in matmuls if _is_shapeless(row)}
@@ -127,21 +144,22 @@ class _Importer:
             hint = "; pick your kernel with --name" if list(report.skipped) == [_NOT_A_MATMUL] else ""
             raise InputError(f"no usable row: {reasons}{hint}")
 
-    def _reason_to_skip(self, row: Row, path: Path) -> str | None:
+    def _is_repeat(self, row: Row, path: Path) -> bool:
+        """PyTorch's profiler writes each launch to both op_summary and kernel_details."""
+        identity = (row["name"], row.get("start"), _duration_us(row))
+        return bool(row.get("start")) and self.first_seen_in.setdefault(identity, path) != path
+
+    def _reason_to_skip(self, row: Row, is_repeat: bool) -> str | None:
         if self.name is not None:
             if self.name.lower() not in row["name"].lower():
                 return "another name than --name"
         elif not _is_matmul(row):
             return _NOT_A_MATMUL
-        if msprof.Launch.of(row).duration_us is None:
+        if not _duration_us(row):
             return "no duration above zero"
         if _is_shapeless(row) and not {"m", "dtype"} <= self.stated.keys():
-            return "no shapes recorded (give --shape and --dtype, or profile at level 1)"
-        # PyTorch's profiler writes each launch to both op_summary and kernel_details.
-        identity = (row["name"], row.get("start"), figure(row, "duration"))
-        if row.get("start") and self.first_seen_in.setdefault(identity, path) != path:
-            return "already read from another file"
-        return None
+            return _NO_SHAPES
+        return "already read from another file" if is_repeat else None
 
     def _chip_of(self, rows: Sequence[Row], report: FileReport) -> Chip:
         observed = msprof.observed_chip(rows)
@@ -152,21 +170,26 @@ class _Importer:
         return chip
 
     def _add(self, rows: Sequence[Row], chip: Chip, path: Path, report: FileReport) -> None:
-        alike: dict[tuple[str | None, ...], list[Row]] = {}  # a model repeats a few matmuls many times
+        alike: dict[tuple[Any, ...], list[Row]] = {}  # a model repeats a few matmuls many times
         for row in rows:
-            alike.setdefault(tuple(map(row.get, _DESCRIBING_COLUMNS)), []).append(row)
+            alike.setdefault((*map(row.get, _DESCRIBING_COLUMNS), *named_transposes(row).values()), []).append(row)
         for group in alike.values():
             try:
                 problem, config, assumed = self._describe(group[0], chip)
             except (UnusableError, InputError) as error:
                 report.skipped[str(error)] += len(group)
+                report.unread_us += sum(map(_duration_us, group))
                 continue
             measurement = self.measurements.setdefault((problem, *config.items()), Measurement(problem, config))
             measurement.assumed |= assumed if self.chip else {*assumed, "chip"}
             measurement.launches += map(msprof.Launch.of, group)
             measurement.clocks_mhz += filter(None, map(msprof.clock_mhz, group))
+            if squash(operator := group[0].get("type", "")) not in _CORE_KINDS:
+                measurement.operators[operator] += len(group)
             measurement.sources.add(str(path))
             report.used += len(group)
+        if "description" not in rows[0] and not any(name in rows[0] for name in ("mac_us", "mte2_us")):
+            report.notes.append("no columns of pipe times; profile with the PipeUtilization metrics to get them")
         if broken := sum(map(msprof.has_broken_counter, rows)):
             report.notes.append(f"{broken} x a broken cycle counter, so only the duration is kept")
 
@@ -175,7 +198,8 @@ class _Importer:
         if "description" in row:
             recorded, assumed = mstuner.read_case(row, chip) | mstuner.KERNEL, {"bank_split"}
         elif _is_shapeless(row):
-            recorded, assumed = {}, {"trans_a", "trans_b", "out_dtype"} - self.stated.keys()
+            recorded = dict(named_transposes(row))
+            assumed = {"trans_a", "trans_b", "out_dtype"} - self.stated.keys() - recorded.keys()
         else:
             recorded, assumed = read_operands(row, self.stated)
         options = {name: value for name, value in recorded.items() if name in PROBLEM_FIELDS}
@@ -222,6 +246,10 @@ def _is_matmul(row: Row) -> bool:
     op_type = squash(row.get("type", ""))
     label = squash(row["name"]) if op_type in _CORE_KINDS else op_type
     return "description" in row or bool(_MATMUL_WORDS.search(label) and not _HELPER_WORDS.search(label))
+
+
+def _duration_us(row: Row) -> float:
+    return figure(row, "duration") or 0.0
 
 
 def _is_shapeless(row: Row) -> bool:

@@ -1,57 +1,96 @@
-"""The matmul behind an msprof row. Profiles give each operand's stored shape and type, but no transposes."""
+"""The matmul behind an msprof row. Profiles give each operand's stored shape and type, but no transposes or tiling."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import product
 from math import prod
 from typing import Any
 
+from autotune.profiles.quantization import Operand, Shape, formats_and_scale
 from autotune.profiles.table import Row, UnusableError
 from hwmodel.support.parsing import squash
 
-Shape = tuple[int, ...]
-_PLAIN_MATMUL = re.compile(r"(batch)?matmul(v\d)?")
-_LINEAR_LAYER = {"trans_a": False, "trans_b": True}
+# The inputs of each operator, in the order in which a profile lists them, by a pattern of its squashed type.
+_INPUTS = {
+    r"(batch)?matmul(v\d)?": ("a", "b", "bias"),
+    r"quantbatchmatmul(v3)?": ("a", "b", "scale", "offset", "bias", "token_scale"),
+    r"weightquantbatchmatmul(v2)?": ("a", "b", "weight_scale", "weight_offset", "output_scale", "offset", "bias"),
+    r"groupedmatmul": ("a", "b", "bias", "scale", "offset", "weight_scale", "weight_offset", "groups", "token_scale"),
+}
+_TRANSPOSES_IN_NAME = re.compile(r"_(true|false)_(true|false)(?:_|$)", re.IGNORECASE)
 
 
 def read_operands(row: Row, stated: Mapping[str, Any]) -> tuple[dict[str, Any], set[str]]:
     """Problem options and B's `layout`, and the names of those that are assumed.
 
-    Where a square operand leaves a transpose open, it is as `stated`, or else as in a linear layer.
+    Where a square operand leaves a transpose open, the kernel's name decides, then `stated`, then the operator's habit.
     """
-    if not _PLAIN_MATMUL.fullmatch(squash(row.get("type") or "matmul")):
-        raise UnusableError(f"{row['type'][:40]} is not a plain MatMul or BatchMatMul")
-    a, b, bias = map(_shape, _slots(row, "input_shapes"))
-    c = _shape(_slots(row, "output_shapes")[0])
-    dtype, dtype_b, bias_dtype = _slots(row, "input_types")
-    if not (dtype and dtype_b):
-        raise UnusableError("no data types")
-    a_is_nz, b_is_nz, _ = ("nz" in squash(each) for each in _slots(row, "input_formats"))
-    if a_is_nz:
-        raise UnusableError("A is in the NZ format")
-    if min(len(a), len(b) - 2 * b_is_nz, len(c)) < 2:
+    roles = _roles(row)
+    inputs, c = _operands(row, "input", roles), _operands(row, "output", ("c",)).get("c")
+    if c is None or not {"a", "b"} <= inputs.keys():
         raise UnusableError("a shape has fewer than two dimensions")
-    readings = _readings(a, b, c, b_is_nz)
+    a, b = inputs["a"], inputs["b"] = inputs["a"].unpacked(), inputs["b"].unpacked()
+    if not (a.dtype and b.dtype):
+        raise UnusableError("no data types")
+    if a.is_nz:
+        raise UnusableError("A is in the NZ format")
+    if min(len(a.shape), len(b.shape) - 2 * b.is_nz, len(c.shape)) < 2:
+        raise UnusableError("a shape has fewer than two dimensions")
+    is_grouped = "groups" in roles
+    usual = {"trans_a": False, "trans_b": not is_grouped}  # a linear layer's weight is [n,k], and experts' are [G,k,n]
+    options, assumed = _chosen(_readings(a.shape, b.shape, c.shape, b.is_nz), {**stated, **named_transposes(row)}, usual)
+    leading = a.shape[:-2], b.shape[: -4 if b.is_nz else -2], c.shape[:-2]
+    options |= _grouping(*leading) if is_grouped else _batching(*leading)
+    if is_grouped:
+        assumed |= {"m", "routing"}  # a profile shows the rows that were allocated, and not how many each group got
+    formats, stand_ins = formats_and_scale(inputs, c, options)
+    options, assumed = options | formats, assumed | stand_ins
+    if row.get("hf32", "").upper() == "YES" and a.format == "fp32":
+        options |= {"dtype": "tf32", "dtype_b": "tf32"}
+        assumed.add("dtype")
+    if "bias" in inputs:
+        options |= {"bias": True, "bias_dtype": inputs["bias"].dtype or None}
+    return options | ({"layout": "nz"} if b.is_nz else {}), assumed
+
+
+def named_transposes(row: Row) -> dict[str, bool]:
+    """The transposes that a kernel's name states, as in MatMulV2_ND_ND_FP16_FP16_false_true_all."""
+    found = _TRANSPOSES_IN_NAME.search(row["name"])
+    return {"trans_a": found[1].lower() == "true", "trans_b": found[2].lower() == "true"} if found else {}
+
+
+def _roles(row: Row) -> tuple[str, ...]:
+    for pattern, roles in _INPUTS.items():
+        if re.fullmatch(pattern, squash(row.get("type") or "matmul")):
+            return roles
+    raise UnusableError(f"{row['type'][:40]} is not an operator that import reads")
+
+
+def _operands(row: Row, side: str, roles: Sequence[str]) -> dict[str, Operand]:
+    """The inputs or outputs that are there. An absent one has an empty slot, or none if no later one follows."""
+    shapes, dtypes, formats = (
+        [slot.strip('" ') for slot in (row.get(f"{side}_{column}", "") + ";" * len(roles)).split(";")]
+        for column in ("shapes", "types", "formats")
+    )
+    return {
+        role: Operand(_shape(shape), dtype, "nz" in squash(format))
+        for role, shape, dtype, format in zip(roles, shapes, dtypes, formats, strict=False)
+        if shape and (shape != "0" or role in ("a", "b", "c"))  # an empty tensor also stands for an absent one
+    }
+
+
+def _chosen(
+    readings: list[dict[str, Any]], known: Mapping[str, Any], usual: Mapping[str, bool]
+) -> tuple[dict[str, Any], set[str]]:
+    """The reading with the known, or else the usual, transposes, and the names of those that are only usual."""
     if not readings:
         raise UnusableError("the input shapes do not multiply to the output shape")
     assumed = set()
-    for name, usual in _LINEAR_LAYER.items():
+    for name in usual:
         if len({reading[name] for reading in readings}) > 1:
-            readings = [reading for reading in readings if reading[name] == stated.get(name, usual)]
-            assumed |= {name} - stated.keys()
-    options = readings[0] | _batching(a[:-2], b[: -4 if b_is_nz else -2], c[:-2])
-    options |= {"dtype": dtype, "dtype_b": dtype_b, "out_dtype": _slots(row, "output_types")[0] or None}
-    if row.get("hf32", "").upper() == "YES" and squash(dtype).removeprefix("dt") == "float":
-        options |= {"dtype": "tf32", "dtype_b": "tf32"}
-        assumed.add("dtype")
-    if bias:
-        options |= {"bias": True, "bias_dtype": bias_dtype or None}
-    return options | ({"layout": "nz"} if b_is_nz else {}), assumed
-
-
-def _slots(row: Row, column: str) -> list[str]:
-    """The first three operands' entries; an absent one is empty."""
-    return [slot.strip('" ') for slot in f"{row.get(column, '')};;".split(";")[:3]]
+            readings = [reading for reading in readings if reading[name] == known.get(name, usual[name])]
+            assumed |= {name} - known.keys()
+    return readings[0], assumed
 
 
 def _shape(text: str) -> Shape:
@@ -71,6 +110,12 @@ def _readings(a: Shape, b: Shape, c: Shape, b_is_nz: bool) -> list[dict[str, Any
         if a_rows == m and b_fits:
             readings.append({"m": m, "k": k, "n": n, "trans_a": trans_a, "trans_b": trans_b})
     return readings
+
+
+def _grouping(a: Shape, b: Shape, c: Shape) -> dict[str, Any]:
+    if a or c or len(b) != 1:
+        raise UnusableError("a GroupedMatmul is read only where one tensor of weights shares the rows of one input")
+    return {"groups": b[0]}
 
 
 def _batching(a: Shape, b: Shape, c: Shape) -> dict[str, Any]:

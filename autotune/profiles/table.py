@@ -12,7 +12,7 @@ Row = dict[str, str]
 _HEADERS = {
     "name": ("Op Name", "Name"),
     "type": ("OP Type", "Type"),
-    "start": ("Task Start Time(us)", "Start Time(us)"),
+    "start": ("Task Start Time(us)", "Start Time(us)", "Task Start Time"),
     "duration": ("Task Duration(us)", "Duration(us)"),
     "blocks": ("Block Dim", "Block Num"),
     "hf32": ("HF32 Eligible",),
@@ -22,11 +22,14 @@ _HEADERS = {
     "output_shapes": ("Output Shapes",),
     "output_types": ("Output Data Types",),
     "core_time": ("aicore_time(us)", "aic_time(us)"),
-    "cycles": ("aic_total_cycles",),
     "utilization": ("cube_utilization(%)",),
-    "mac_us": ("aic_mac_time(us)", "aic_cube_time(us)"),
-    **{f"{pipe}_us": (f"aic_{pipe}_time(us)",) for pipe in ("scalar", "mte1", "mte2", "fixpipe")},
-    "icache_miss_rate": ("aic_icache_miss_rate",),
+    # Older versions of CANN, and chips with no separate vector cores, leave out the prefix.
+    "cycles": ("aic_total_cycles", "total_cycles"),
+    "mac_us": ("aic_mac_time(us)", "aic_cube_time(us)", "mac_time(us)"),
+    **{
+        f"{pipe}_us": (f"aic_{pipe}_time(us)", f"{pipe}_time(us)") for pipe in ("scalar", "mte1", "mte2", "fixpipe")
+    },
+    "icache_miss_rate": ("aic_icache_miss_rate", "icache_miss_rate"),
     # msprof op
     "frequency": ("Current Freq",),
     "sub_block": ("sub_block_id",),

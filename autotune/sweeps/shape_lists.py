@@ -7,7 +7,7 @@ from autotune.files.problem_columns import read_problems
 from autotune.sweeps.scope import PROBLEM_OPTIONS
 from hwmodel.support.errors import InputError
 
-_SPELLINGS = SPELLINGS | {"layer": "name", "count": "calls", "assumed": "assumed"}
+_SPELLINGS = SPELLINGS | {"layer": "name", "count": "calls", "assumed": "assumed", "op": "op"}
 _USED = ("name", "m", "k", "n", "calls", "profiled_us", "target", *PROBLEM_OPTIONS)
 _WRITTEN_BY_IMPORT = {"kernel_us", "calls", "assumed"}
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from autotune.profiles import Launch, read_op_summary
+from autotune.profiles import Launch, import_profiles, read_op_summary
 from input_samples import MSTUNER, OP_SUMMARY, OP_SUMMARY_HEADER, launch
 
 
@@ -68,8 +68,59 @@ def test_bias_nz_weights_and_hf32(imported):
     assert [cells(row, "dtype bias_dtype layout trans_b") for row in rows] == expected
 
 
+def test_a_kernels_name_settles_a_square_operand(imported):
+    names = (f"MatMulV2_ND_ND_FP16_FP16_false_{flag}_all_1" for flag in ("false", "true"))
+    rows = imported(*(launch("48,1024;1024,1024", "48,1024", name=name) for name in names))
+    assert [cells(row, "trans_a trans_b assumed") for row in rows] == ["0 0 l2", "0 1 l2"]
+
+
+def test_older_headers_keep_their_pipe_times_and_clock(run):
+    save("in.csv", OP_SUMMARY_HEADER.replace("aic_", "").replace("Start Time(us)", "Start Time") + launch())
+    assert "pipe times" not in run("import in.csv --out out.csv").err
+    assert cells(written()[0], "chip mac_us mte1_us mte2_us") == "Ascend910B3 4.5 2.5 7.5"
+    save("in.csv", OP_SUMMARY_HEADER.replace("aic_", "new_") + launch())
+    assert "no columns of pipe times" in run("import in.csv --out out.csv --chip 910b3").err
+
+
+QUANT, WEIGHT_QUANT, GROUPED = "QuantBatchMatmulV3", "WeightQuantBatchMatmulV2", "GroupedMatmul"
+FP8, FP4, E8M0 = "FLOAT8_E4M3FN", "DT_FLOAT4_E2M1", "FLOAT8_E8M0"
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "dtypes", "expected"),
+    [
+        (QUANT, "48,1024;16,64,16,32;512", "INT8;INT8;DT_BF16", "int8 - channel - 0 - nz l2"),
+        (QUANT, "48,1024;512,1024;512;;512;48", "INT8;INT8;FLOAT;FLOAT;INT32;FLOAT", "int8 - token int32 1 - - l2"),
+        (QUANT, "48,1024;1024,512;1", "INT8;INT8;DT_BF16", "int8 - tensor - 0 - - l2"),
+        (QUANT, "48,1024;512,1024;512,16,2;;;48,16,2", f"{FP8};{FP8};{E8M0};;;{E8M0}", "mxfp8 - - - 1 - - l2"),
+        (QUANT, "48,1024;512,1024;512,16,2;;;48,16,2", f"{FP8};{FP4};{E8M0};;;{E8M0}", "mxfp8 mxfp4 - - 1 - - l2"),
+        (WEIGHT_QUANT, "48,1024;1024,512;512;512", "DT_BF16;INT8;DT_BF16;DT_BF16", "bf16 int8 channel - 0 - - l2"),
+        (WEIGHT_QUANT, "48,1024;1024,512;8,512", "DT_BF16;INT8;DT_BF16", "bf16 int8 channel - 0 - - l2;scale"),
+        (GROUPED, "48,1024;8,1024,512;;;;;;8", "DT_BF16;DT_BF16;FLOAT;UINT64", "bf16 - - - 0 8 - m;l2;routing"),
+        (GROUPED, "48,1024;8,512,1024;;8,512;;;;8;48", "INT8;INT8;INT32;FLOAT", "int8 - token - 1 8 - m;l2;routing"),
+    ],
+)
+def test_quantised_and_grouped_operators(imported, op, inputs, dtypes, expected):
+    formats = "ND;FRACTAL_NZ" if "nz" in expected else "ND;ND"
+    chip = "950pr" if E8M0 in dtypes else "910b3"
+    (row,) = imported(launch(inputs, "48,512", type=op, dtypes=dtypes, formats=formats), options=f"--chip {chip}")
+    assert cells(row, "m k n out_dtype op") == f"48 1024 512 bf16 {op}"
+    assert cells(row, "dtype dtype_b scale bias_dtype trans_b groups layout assumed") == expected
+
+
+def test_each_problem_has_its_operator_times_and_clock_and_the_profile_its_total(tmp_path):
+    launches = [launch(us=us, start=us, type="MatMulV3") for us in (10, 11, 90)]
+    launches += [launch(type="Add", name="add", us=5), launch(output="64,511", us=7)]
+    for name in ("op_summary.csv", "kernel_details.csv"):
+        save(tmp_path / name, OP_SUMMARY_HEADER + "".join(launches))
+    found = import_profiles([tmp_path], {"chip": "910b3"}, {})
+    (problem,) = found.problems
+    assert (problem.op, problem.calls, problem.profiled_us, problem.total_us) == ("MatMulV3", 3, 11, 111)
+    assert (problem.clock_mhz, found.device_us, sum(each.unread_us for each in found.files)) == (1800, 123, 7)
+
+
 def test_unusable_rows_are_counted_by_reason(run):
-    unusable = [launch(output="64,511"), launch(output="64,511"), launch(us="N/A"), launch(type="GroupedMatmul")]
+    unusable = [launch(output="64,511"), launch(output="64,511"), launch(us="N/A"), launch(type="MatmulAllReduce")]
     save("in.csv", OP_SUMMARY + "".join(unusable))
     (report,) = run("import in.csv --chip 910b3 --out out.csv --json").json["files"]
     assert report["used"] == 2
@@ -77,7 +128,7 @@ def test_unusable_rows_are_counted_by_reason(run):
         "not a matmul": 1,
         "no duration above zero": 1,
         "the input shapes do not multiply to the output shape": 2,
-        "GroupedMatmul is not a plain MatMul or BatchMatMul": 1,
+        "MatmulAllReduce is not an operator that import reads": 1,
     }
 
 
