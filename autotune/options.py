@@ -1,4 +1,5 @@
 """How a search is run. Each option is declared here once, for Python, for YAML and for the command line."""
+# ruff: noqa: RUF009  (each call of _option makes a dataclass field)
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -105,7 +106,9 @@ def _several(name: str, value: object) -> tuple[Any, ...]:
 class SearchOptions:
     """In Python, `rules`, `sampler`, `evaluator` and `storage` also take the objects themselves."""
 
-    target: str | None = _option(None, "TARGETHELP")
+    target: str | None = _option(
+        None, "cann-samples, catlass, cann, pypto, ascendc or any. Default: cann-samples if it can, else catlass."
+    )
     space: Mapping[str, Any] | None = _option(
         None, "Limit a parameter to these values. Repeatable.", _mapping, list[str], "--set", "NAME=V[,V...]"
     )

@@ -25,7 +25,7 @@ LLAMA = Path(__file__).parents[1] / "configs/models/llama-3-8b.json"
     "change",
     [
         {"allow_nz": True},
-        {"min_gain": 0.5},
+        {"min_gain": "50%"},
         {"deterministic": True},
         {"trials": 3},
         {"baseline": {"base_m": 16, "base_n": 16, "base_k": 64}},

@@ -55,7 +55,9 @@ def command(
         note("\n  ".join([f"{report.file}: {report.used} launches read", *details]))
     if as_json:
         files = [vars(report) for report in imported.files]
-        print_json({"out": str(out), "rows": len(frame), "assumed": assumed, "files": files, "device_us": imported.device_us})
+        print_json(
+            {"out": str(out), "rows": len(frame), "assumed": assumed, "files": files, "device_us": imported.device_us}
+        )
         return
     print(f"Wrote {len(frame)} rows to {out}")
     if assumed:

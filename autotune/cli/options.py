@@ -2,25 +2,18 @@
 
 import inspect
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from typing import Annotated, Any
 
 from typer import Option
 
+from autotune.options import DECLARATIONS, DEFAULTS, SEARCH_OPTIONS
 from hwmodel.support.errors import InputError
 from hwmodel.support.parsing import parse_shape
 
 Json = Annotated[bool, Option("--json", help="Print only JSON.")]
-Target = Annotated[
-    str | None,
-    Option(
-        help="cann-samples, catlass, pypto, ascendc or any. Default: cann-samples where it has a kernel, else catlass."
-    ),
-]
-Settings = Annotated[
-    list[str] | None, Option("--set", metavar="NAME=V[,V...]", help="Limit a parameter to these values. Repeatable.")
-]
+Command = Callable[..., None]
 
 
 def _problem_options(
@@ -47,21 +40,54 @@ def _problem_options(
     """Only its signature is used."""
 
 
-def takes_problem(command: Callable[..., None]) -> Callable[..., None]:
+def takes_problem(command: Command) -> Command:
     """Gives a command the problem options. It receives them as `problem_options`, a dict for `make_problem`."""
-    shared = inspect.signature(_problem_options).parameters
-    own = [each for name, each in inspect.signature(command).parameters.items() if name != "problem_options"]
 
-    @wraps(command)
-    def run(**options: Any) -> None:
-        problem = {name: options.pop(name) for name in shared}
+    def with_sizes(problem: dict[str, Any]) -> dict[str, Any]:
         for name, value in parse_shape(problem.pop("shape")).items():
             if problem.get(name) not in (None, value):
                 raise InputError(f"--shape and --{name.replace('_', '-')} disagree")
             problem[name] = value
-        command(problem_options=problem, **options)
+        return problem
 
-    parameters = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in (*shared.values(), *own)]
+    return _expanded(command, "problem_options", inspect.signature(_problem_options).parameters.values(), with_sizes)
+
+
+def takes_search(*names: str) -> Callable[[Command], Command]:
+    """Gives a command these search options, or all. It receives them as `search_options`, a dict for SearchOptions."""
+
+    def parsed(options: dict[str, Any]) -> dict[str, Any]:
+        parsers: dict[str, Callable[[Any], Any]] = {"space": parse_settings, "baseline": parse_baseline}
+        return options | {name: parse(options[name]) for name, parse in parsers.items() if name in options}
+
+    parameters = [_search_parameter(name) for name in names or SEARCH_OPTIONS]
+    return lambda command: _expanded(command, "search_options", parameters, parsed)
+
+
+def _search_parameter(name: str) -> inspect.Parameter:
+    declared = DECLARATIONS[name]
+    option = Option(declared.flag or f"--{name.replace('_', '-')}", help=declared.help, metavar=declared.metavar)
+    default = None if DEFAULTS[name] == () else DEFAULTS[name]
+    annotation = Annotated[declared.typed_as | None, option]  # type: ignore[name-defined]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def _expanded(
+    command: Command, bundle: str, parts: Iterable[inspect.Parameter], pack: Callable[[dict[str, Any]], Any]
+) -> Command:
+    """Shows `parts` to Typer in place of the command's parameter `bundle`, which gets what `pack` makes of them."""
+    parts = list(parts)
+
+    @wraps(command)
+    def run(**options: Any) -> None:
+        packed = pack({part.name: options.pop(part.name) for part in parts})
+        command(**options, **{bundle: packed})
+
+    parameters = [
+        each.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for name, own in inspect.signature(command).parameters.items()
+        for each in (parts if name == bundle else [own])
+    ]
     run.__dict__["__signature__"] = inspect.Signature(parameters)
     run.__annotations__ = {each.name: each.annotation for each in parameters}
     return run
@@ -93,4 +119,6 @@ def parse_settings(settings: Sequence[str] | None) -> dict[str, list[str]]:
 def parse_baseline(texts: Sequence[str] | None) -> dict[str, str] | None:
     """One config from any number of `NAME=V,NAME=V`."""
     settings = parse_settings(" ".join(texts or ()).replace(",", " ").split())
-    return {name: values[-1] for name, values in settings.items()} or None
+    if several := [name for name, values in settings.items() if len(set(values)) > 1]:
+        raise InputError(f"--baseline is one config, so it takes one value of {several[0]}")
+    return {name: values[0] for name, values in settings.items()} or None

@@ -1,5 +1,7 @@
 """Results go to stdout, everything else to stderr."""
 
+import codecs
+import io
 import json
 import sys
 from typing import Annotated, Any, NoReturn
@@ -11,8 +13,16 @@ Overwrite = Annotated[
 ]
 
 
+def escape_what_the_console_lacks() -> None:
+    """Makes a character that stdout's encoding lacks print as an escape, as it does on stderr."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
 def print_json(result: Any) -> None:
-    print(json.dumps(result, indent=2, ensure_ascii=False, allow_nan=False))
+    """JSON is UTF-8, so any other console gets it in ASCII, with escapes."""
+    is_utf8 = codecs.lookup(sys.stdout.encoding or "ascii").name == "utf-8"
+    print(json.dumps(result, indent=2, ensure_ascii=not is_utf8, allow_nan=False))
 
 
 def note(message: str) -> None:

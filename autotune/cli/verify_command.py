@@ -7,17 +7,17 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from autotune.cli.options import Json, Settings, Target, parse_settings, takes_problem
+from autotune.cli.options import Json, takes_problem, takes_search
 from autotune.cli.output import Overwrite, note, print_json
 
 _RULE_NAMES = {"exact": "exact equality", "vendor": "the vendor's rule", "bound": "the rounding bound"}
 
 
 @takes_problem
+@takes_search("target", "space")
 def command(
     problem_options: dict[str, Any],
-    target: Target = None,
-    settings: Settings = None,
+    search_options: dict[str, Any],
     data: Annotated[
         Path | None,
         Option(metavar="DIR", help="Also write the vendor's .bin files there, or check its output/npu_out.bin."),
@@ -43,7 +43,7 @@ def command(
     if data is not None:
         require_program(problem)
     require_memory(problem)
-    choice = choose(Search(problem, SearchOptions(target=target, space=parse_settings(settings))))
+    choice = choose(Search(problem, SearchOptions(**search_options)))
     if choice.kernel.as_run(problem) != problem:
         problem = choice.kernel.as_run(problem)
         note(f"autotune: {choice.kernel.target} has rounding {problem.rounding} built in, so that is what runs")

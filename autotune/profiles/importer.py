@@ -12,6 +12,7 @@ import pandas as pd
 from ascend_kernels.config import encode, field_name
 from ascend_kernels.kernel import Kernel
 from ascend_kernels.problem import CHOICES, PROBLEM_FIELDS, Problem, make_problem
+from ascend_kernels.problem_types import spelt_out
 from ascend_kernels.targets import GENERIC, find_kernel
 from autotune.profiles import msprof, mstuner
 from autotune.profiles.measurement import Measurement, to_frame
@@ -19,7 +20,6 @@ from autotune.profiles.operands import named_transposes, read_operands
 from autotune.profiles.table import Row, UnusableError, figure, read_rows
 from hwmodel.chips.chip import Chip, load_chip
 from hwmodel.formats import format_name
-from ascend_kernels.problem_types import spelt_out
 from hwmodel.support.errors import InputError
 from hwmodel.support.parsing import one_of, squash
 

@@ -38,7 +38,9 @@ def read_operands(row: Row, stated: Mapping[str, Any]) -> tuple[dict[str, Any], 
         raise UnusableError("a shape has fewer than two dimensions")
     is_grouped = "groups" in roles
     usual = {"trans_a": False, "trans_b": not is_grouped}  # a linear layer's weight is [n,k], and experts' are [G,k,n]
-    options, assumed = _chosen(_readings(a.shape, b.shape, c.shape, b.is_nz), {**stated, **named_transposes(row)}, usual)
+    options, assumed = _chosen(
+        _readings(a.shape, b.shape, c.shape, b.is_nz), {**stated, **named_transposes(row)}, usual
+    )
     leading = a.shape[:-2], b.shape[: -4 if b.is_nz else -2], c.shape[:-2]
     options |= _grouping(*leading) if is_grouped else _batching(*leading)
     if is_grouped:

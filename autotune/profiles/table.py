@@ -26,9 +26,7 @@ _HEADERS = {
     # Older versions of CANN, and chips with no separate vector cores, leave out the prefix.
     "cycles": ("aic_total_cycles", "total_cycles"),
     "mac_us": ("aic_mac_time(us)", "aic_cube_time(us)", "mac_time(us)"),
-    **{
-        f"{pipe}_us": (f"aic_{pipe}_time(us)", f"{pipe}_time(us)") for pipe in ("scalar", "mte1", "mte2", "fixpipe")
-    },
+    **{f"{pipe}_us": (f"aic_{pipe}_time(us)", f"{pipe}_time(us)") for pipe in ("scalar", "mte1", "mte2", "fixpipe")},
     "icache_miss_rate": ("aic_icache_miss_rate", "icache_miss_rate"),
     # msprof op
     "frequency": ("Current Freq",),

@@ -76,7 +76,7 @@ def test_the_default_stays_at_the_cube_limit():
 
 def test_a_clear_gain_replaces_the_default_unless_the_margin_is_higher():
     assert autotune.search(**SHAPE).gain > 0.08
-    for min_gain in ("60%", 60, 0.6):
+    for min_gain in ("60%", 60):
         assert autotune.search(**SHAPE, min_gain=min_gain).gain == 0
 
 
