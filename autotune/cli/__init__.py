@@ -12,7 +12,7 @@ import typer
 
 from autotune import __version__
 from autotune.cli.options import join_shape
-from autotune.cli.output import fail
+from autotune.cli.output import escape_what_the_console_lacks, fail
 from hwmodel.support.errors import InputError, NoConfigError
 
 COMMANDS = (
@@ -48,6 +48,7 @@ def start() -> None:
     for ending in signal.Signals:  # unwind as for Ctrl-C. By name, since Windows has no SIGHUP
         if ending.name in ("SIGTERM", "SIGHUP") and signal.getsignal(ending) == signal.SIG_DFL:
             signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    escape_what_the_console_lacks()
     main()
 
 
