@@ -27,13 +27,15 @@ def read_text(path: Path | str, limit: int = MAX_FILE_BYTES) -> str:
         raise InputError(f"{path}: {error.strerror}") from None
     if len(data) > limit:  # a pipe has no size to ask for
         raise too_large
-    text = data.decode() if data.isascii() else _decoded(data)  # a table is ASCII, so a lookup loads no library
+    text = _decoded(data)
     if text is None or "\0" in text:
         raise InputError(f'{path}: not a text file that autotune reads; save it as UTF-8 (in Excel, as "CSV UTF-8")')
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _decoded(data: bytes) -> str | None:
+    with suppress(UnicodeDecodeError):  # UTF-8 is never left to a guess: with accents, it also passes for GB18030
+        return data.decode("utf-8-sig")
     from charset_normalizer import from_bytes
 
     # Columns of numbers and signs are not prose, so no text is too odd; nor does a cell get to name the encoding.

@@ -38,7 +38,8 @@ def test_text_loses_its_bom_and_carriage_returns(file):
     [
         *((encoding, name) for encoding in ("gbk", "utf-16", "utf-8") for name in ("层", "注意力投影", "前馈 up")),
         *((encoding, name) for encoding in ("cp1252", "utf-8") for name in ("Größe", "café", "4096\u00d74096")),
-        ("utf-8", "# coding: cp1252 层"),
+        ("utf-8", "Luë Dölé-Voçfünö"),
+        ("gbk", "# coding: cp1252 注意力"),
     ],
 )
 def test_text_is_read_as_excel_and_powershell_save_it(file, encoding, name):
