@@ -13,7 +13,7 @@ from ascend_kernels.numerics.inputs import Inputs
 from ascend_kernels.numerics.launch import launch, require_memory
 from ascend_kernels.problem import Problem, make_problem
 from ascend_kernels.targets import GENERIC
-from autotune.arrays.quantizers import Quantized, quantize_int8, quantize_mx, real_array
+from autotune.arrays.quantizers import Quantized, quantize_channels, quantize_mx, real_array
 from hwmodel.codecs import E8M0_BIAS, ELEMENT_TYPES, encode, value_range
 from hwmodel.formats import FORMAT_SPELLINGS, FORMATS
 from hwmodel.support.errors import InputError
@@ -34,6 +34,7 @@ def matmul(
     bias: ArrayLike | None = None,
     relu: bool = False,
     scale: ArrayLike | None = None,
+    token_scale: ArrayLike | None = None,
     epilogue: str | None = None,
     addend: ArrayLike | None = None,
     rounding: str | None = None,
@@ -42,48 +43,60 @@ def matmul(
     """a[..., m, k] times b[..., k, n] through the executor. Leading axes broadcast as in `numpy.matmul`.
 
     Arrays are rounded or quantised to `dtype`, which by default is their own. `bias` has n values, `scale` one or n,
-    and `addend` is what the epilogue `add` adds. `config` is a whole config or some of its fields.
+    `token_scale` m, and `addend` is what the epilogue `add` adds. `config` is a whole config or some of its fields.
     """
     a, b = (x if isinstance(x, Quantized) else real_array(x, name) for name, x in (("a", a), ("b", b)))
     shape_a, shape_b = _values(a).shape, _values(b).shape
     leading = _leading_shape(shape_a, shape_b)
     (m, k), n = shape_a[-2:], shape_b[-1]
-    scales = None if scale is None else real_array(scale, "scale")
+    dtype_b = dtype_b or (_own_format(b) if dtype is None or isinstance(b, Quantized) else None)
+    formats = make_problem(m=m, k=k, n=n, dtype=dtype or _own_format(a), dtype_b=dtype_b, chip=chip)
+    a, b = _converted(a, "a", formats), _converted(b, "b", formats)
+    if formats.format_b.integer and (formats.widens_b or formats.dequantises):  # the chip applies the operands' scales
+        token_scale, a = _scales_apart(a, token_scale, "token_scale")
+        scale, b = _scales_apart(b, scale, "scale")
+    per_token = token_scale is not None or formats.scale == "token"
+    scales = real_array(1 if scale is None else scale, "scale") if per_token or scale is not None else None
     problem = make_problem(
         m=m,
         k=k,
         n=n,
         batch=prod(leading),
-        dtype=dtype or _own_format(a),
-        dtype_b=dtype_b or (_own_format(b) if dtype is None or isinstance(b, Quantized) else None),
+        dtype=formats.dtype,
+        dtype_b=formats.dtype_b,
         out_dtype=out_dtype,
         chip=chip,
         bias=bias is not None,
         relu=relu,
-        scale=None if scales is None else "tensor" if scales.size == 1 else "channel",
+        scale=_scale_kind(scales, per_token),
         epilogue=epilogue or (None if addend is None else "add"),
         broadcast="a" if prod(shape_a[:-2]) == 1 else "b" if prod(shape_b[:-2]) == 1 else None,
         rounding=rounding,
     )
     if (problem.epilogue == "add") != (addend is not None):
         raise InputError("the epilogue add and an addend go together")
-    problem = problem.with_sizes(k=k + k % 2 * (problem.format.bits < 8))  # a zero completes the last byte
+    problem = problem.with_sizes(k=k + k % 2 * (problem.format_b.bits < 8))  # a zero completes the last byte
     config = _legal_config(problem, config or {})
     require_memory(problem, Program(problem, config).workspace_bytes)
 
-    a, b = _converted(a, "a", problem.dtype), _converted(b, "b", problem.dtype_b)
     int8_scales = [x.scales for x in (a, b) if isinstance(x, Quantized) and x.dtype == "int8"]
     if int8_scales and (problem.bias or scales is not None or out_dtype):
-        raise InputError("quantised int8 gives float32 and takes no bias, scale or out_dtype; pass integers for those")
+        raise InputError(
+            "quantised int8 gives float32 and takes no bias, scale or out_dtype; use dtype w8a8, or pass integers"
+        )
     (codes_a, scale_a), (codes_b, scale_b) = _codes(problem, a, "a", leading), _codes(problem, b, "b", leading)
     if bias is not None:
         bias = _encoded(_broadcast(bias, "bias", (n,)), "bias", problem.bias_dtype)
     if scales is not None:
-        scales = np.array(_broadcast(scales, "scale", (n if problem.scale == "channel" else 1,)), np.float32)
+        scales = np.array(_broadcast(scales, "scale", (1 if problem.scale == "tensor" else n,)), np.float32)
+    token_scales = None
+    if per_token:
+        token_scales = _broadcast(1 if token_scale is None else token_scale, "token_scale", (*leading, m))
+        token_scales = np.array(token_scales, np.float32).reshape(-1, m)
     if addend is not None:
         addend = _encoded(_broadcast(addend, "addend", (*leading, m, n)), "addend", problem.out_dtype).reshape(-1, m, n)
 
-    codes = launch(problem, config, Inputs(codes_a, codes_b, scale_a, scale_b, bias, scales, addend))
+    codes = launch(problem, config, Inputs(codes_a, codes_b, scale_a, scale_b, bias, scales, addend, token_scales))
     output = codes.view(ELEMENT_TYPES[problem.out_dtype]).reshape(*leading, m, n)
     for factor in int8_scales:
         output = output.astype(np.float32) * factor
@@ -92,6 +105,23 @@ def matmul(
 
 def _values(x: Operand) -> np.ndarray:
     return x.values if isinstance(x, Quantized) else x
+
+
+def _scales_apart(x: Operand, given: ArrayLike | None, name: str) -> tuple[ArrayLike | None, np.ndarray]:
+    """Gives an operand's own scales, or else those that the user gave, and its bare values."""
+    if not isinstance(x, Quantized):
+        return given, x
+    if given is not None:
+        raise InputError(f"{name} is taken from the quantised operand; pass integers to give your own")
+    if name == "scale" and prod(x.scales.shape[:-2]) > 1:
+        raise InputError("quantised weights have one scale for each column, so b must be one matrix")
+    return x.scales.squeeze(x.axis), x.values
+
+
+def _scale_kind(scales: np.ndarray | None, per_token: bool) -> str:
+    if scales is None:
+        return "none"
+    return "token" if per_token else "tensor" if scales.size == 1 else "channel"
 
 
 def _leading_shape(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
@@ -119,15 +149,16 @@ def _legal_config(problem: Problem, settings: Mapping[str, Any]) -> Config:
     return config
 
 
-def _converted(x: Operand, name: str, dtype: str) -> Operand:
-    axis = _K_AXIS[name]
+def _converted(x: Operand, name: str, formats: Problem) -> Operand:
+    axis, dtype = _K_AXIS[name], formats.dtype if name == "a" else formats.dtype_b
     if isinstance(x, Quantized):
         if (x.dtype, x.axis) != (dtype, axis):
             raise InputError(f"{name} must be quantised to {dtype} along axis {axis}, not to {x.dtype} along {x.axis}")
         return x
     if FORMATS[dtype].mx:
         return quantize_mx(x, dtype, axis=axis)
-    return quantize_int8(x, axis=axis) if dtype == "int8" and _own_format(x) not in ("int8", "int4") else x
+    by_channel = dtype == "int8" or (dtype == "int4" and formats.widens_b)
+    return quantize_channels(x, dtype, axis) if by_channel and _own_format(x) not in ("int8", "int4") else x
 
 
 def _codes(problem: Problem, x: Operand, name: str, leading: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray | None]:

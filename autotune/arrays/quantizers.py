@@ -26,10 +26,13 @@ class Quantized:
         return self.values.astype(np.float32) * scales
 
 
-def quantize_mx(x: ArrayLike, dtype: str = "mxfp8", *, axis: int = -1, round_up: bool = False) -> Quantized:
+def quantize_mx(
+    x: ArrayLike, dtype: str = "mxfp8", *, axis: int = -1, round_up: bool = False, block: tuple[int, int] | None = None
+) -> Quantized:
     """Gives every 32 values along `axis`, which is K, one power of two as their scale.
 
     The OCP rule rounds that scale down and may clip a block's largest value; with `round_up` nothing clips.
+    With `block`, such as (128, 128) along K and across it, a whole block shares its scale, as in block-scaled FP8.
     """
     dtype = format_name(dtype)
     if not FORMATS[dtype].mx:
@@ -37,6 +40,8 @@ def quantize_mx(x: ArrayLike, dtype: str = "mxfp8", *, axis: int = -1, round_up:
     values, axis = _checked(x, axis)
     length, highest = values.shape[axis], value_range(dtype)[1]
     largest = np.maximum.reduceat(np.abs(values), np.arange(0, length, MX_GROUP), axis)
+    if block is not None:
+        largest = _block_maxima(largest, axis, block)
     exponents = np.frexp(largest)[1] - 1 - floor(log2(highest))
     if round_up:
         exponents += np.ldexp(largest, -exponents) > highest
@@ -47,10 +52,24 @@ def quantize_mx(x: ArrayLike, dtype: str = "mxfp8", *, axis: int = -1, round_up:
 
 def quantize_int8(x: ArrayLike, *, axis: int = -1) -> Quantized:
     """Gives each channel, that is each run along `axis`, the scale that takes its largest value to 127."""
+    return quantize_channels(x, "int8", axis)
+
+
+def quantize_channels(x: ArrayLike, dtype: str, axis: int) -> Quantized:
     values, axis = _checked(x, axis)
-    scales = np.abs(values).max(axis, keepdims=True) / np.float32(127)
+    scales = np.abs(values).max(axis, keepdims=True) / np.float32(value_range(dtype)[1])
     scales[scales == 0] = 1
-    return Quantized(encode(values / scales, "int8").view(np.int8), scales, "int8", axis)
+    return Quantized(encode(values / scales, dtype).view(ELEMENT_TYPES[dtype]), scales, dtype, axis)
+
+
+def _block_maxima(largest: np.ndarray, axis: int, block: tuple[int, int]) -> np.ndarray:
+    """Gives each MX group the largest value of the block that it lies in."""
+    if len(block) != 2 or min(block) < 1 or block[0] % MX_GROUP or largest.ndim < 2 or axis < -2:
+        raise InputError(f"block is a multiple of {MX_GROUP} along K and a size across it, in a matrix; not {block}")
+    for along, size in ((axis, block[0] // MX_GROUP), (-3 - axis, block[1])):
+        places = np.arange(largest.shape[along])
+        largest = np.maximum.reduceat(largest, places[::size], along).take(places // size, along)
+    return largest
 
 
 def real_array(x: ArrayLike, name: str) -> np.ndarray:

@@ -41,13 +41,17 @@ def layouts(trans_a: bool, trans_b: bool, layout: str) -> tuple[str, str]:
 
 def _aliases(entry: Interval) -> dict[str, str]:
     p, tiling = entry.problem, entry.tiling
-    classic = "MmadAtlasA2" in tiling["DispatchPolicy"]
+    classic = "Example" in tiling or "MmadAtlasA2" in tiling["DispatchPolicy"]
     shape = "GemmShape<{}, {}, {}>" if classic else "tla::Shape<tla::Int<{}>, tla::Int<{}>, tla::Int<{}>>"
     layout_a, layout_b = layouts(p.trans_a, p.trans_b, entry.config["layout"])
-    found = {
-        **{name: tiling[name] for name in ("ArchTag", "DispatchPolicy")},
+    found: dict[str, str] = {
+        **{name: tiling[name] for name in ("ArchTag", "DispatchPolicy") if name in tiling},
         **{name: shape.format(*map(int, tiling[name])) for name in ("L1TileShape", "L0TileShape")},
         "BlockScheduler": tiling["BlockScheduler"],
+    }
+    if "Example" in tiling:  # it has its own elements, and its own types for the vector cores
+        return found | {"LayoutTagA": f"layout::{layout_a}", "LayoutTagB": f"layout::{layout_b}"}
+    found |= {
         "ElementA": ELEMENTS[p.dtype],
         "ElementB": ELEMENTS[p.dtype_b],
         "ElementC": ELEMENTS[p.out_dtype],

@@ -47,15 +47,22 @@ def vector_refusal(refusal: Callable[[Problem], Refusal]) -> Callable[[Problem],
 def needs(problem: Problem) -> list[str]:
     """What a problem asks for beyond one plain product."""
     asked = {
-        "mixed formats": problem.dtype_b != problem.dtype,
+        "mixed formats": problem.dtype_b != problem.dtype and not problem.widens_b,
+        f"{problem.dtype_b} weights": problem.widens_b,
         "batch": problem.batch != 1,
         f"{problem.bias_dtype} bias": problem.bias,
         "relu": problem.relu,
-        f"{problem.scale} scale": problem.scale != "none",
+        _scale_name(problem): problem.scale != "none",
         f"{problem.epilogue} epilogue": problem.epilogue != "none",
         "rounding away": problem.rounding == "away",
     }
     return [name for name, wanted in asked.items() if wanted]
+
+
+def _scale_name(problem: Problem) -> str:
+    if problem.weight_only:
+        return f"{problem.scale} scale of the weights"
+    return f"{problem.scale} scale" + " on the vector cores" * (problem.dequantises and problem.scale != "token")
 
 
 def only(name: str, *values: Value, rule: str = KERNEL_SETTING) -> Rule:
