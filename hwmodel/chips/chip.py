@@ -47,6 +47,7 @@ class Chip:
     ub_linked: bool  # whether L0C writes to UB, and UB to L1. If not, vector work goes through global memory
     file: str = ""  # the user's file, if it came from one
     measured: tuple[str, ...] = ()  # what the user's calibration covered, such as "dtype int8"
+    errors: Mapping[str, Any] | None = None  # what that calibration learnt about its errors, as the file stores it
 
     def __hash__(self) -> int:
         return hash((self.name, self.file))

@@ -1,5 +1,6 @@
 """Users' own chips: our YAML chip file, and CANN platform files."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
@@ -9,7 +10,8 @@ from typing import Any, NotRequired, TypedDict
 import yaml
 
 from hwmodel.chips.chip import CAPACITIES, Chip, family_files, load_chip, shipped_chips
-from hwmodel.chips.outdated import COPIED
+from hwmodel.chips.errors_section import ErrorsSection, checked_errors, errors_lines
+from hwmodel.chips.outdated import COPIED, RETIRED, find_outdated
 from hwmodel.chips.platform_file import read_platform_file
 from hwmodel.support.errors import InputError, unknown
 from hwmodel.support.files import MIB, write_atomically
@@ -41,6 +43,7 @@ class _ChipFile(TypedDict):
     name: NotRequired[_Word | None]
     measured: NotRequired[list[_Word]]
     constants: NotRequired[dict[str, float | str | _Constant] | None]
+    errors: NotRequired[ErrorsSection]
 
 
 def read_chip_file(path: Path | str) -> Chip:
@@ -72,16 +75,24 @@ def chip_from_data(data: Any, path: Path | str) -> Chip:
         base = load_chip(file["base"])
     except InputError as error:
         raise InputError(f"{path}: base: {error}") from None
-    units, values = _units(base), {}
+    units, values, sources = _units(base), {}, {}
     for name, given in (file.get("constants") or {}).items():
         constant: _Constant = given if isinstance(given, dict) else {"value": given}
-        if name not in units:
+        if name not in units and name not in RETIRED:
             raise InputError(f"{path}: constants: {unknown('constant', name, units)}")
-        if (unit := constant.get("unit")) and squash(unit) != squash(units[name]):
+        if name in units and (unit := constant.get("unit")) and squash(unit) != squash(units[name]):
             raise InputError(f"{path}: constants.{name}: the unit must be {units[name]!r}, not {unit!r}")
-        values[name] = number(f"{path}: {name}", constant["value"])
+        values[name], sources[name] = number(f"{path}: {name}", constant["value"]), str(constant.get("source"))
     measured = tuple(map(str, file.get("measured", ())))
-    return _checked(replace(base, name=str(file.get("name") or base.name), measured=measured), values, path)
+    errors = checked_errors(file["errors"], path) if "errors" in file else None
+    outdated = find_outdated(base, values, sources, claims_rows=bool(measured) and not errors)
+    chip = replace(
+        base, name=str(file.get("name") or base.name), measured=() if outdated.measured else measured, errors=errors
+    )
+    chip = _checked(chip, {name: value for name, value in values.items() if name not in outdated}, path)
+    for note in outdated.notes():
+        print(f"autotune: {path}: {note}", file=sys.stderr)
+    return chip
 
 
 def _checked(base: Chip, constants: Mapping[str, float], path: Path | str) -> Chip:
@@ -139,6 +150,7 @@ def write_chip_file(chip: Chip, path: Path | str, sources: Mapping[str, str]) ->
         lines.append(f"  {name}: {{value: {value}, unit: {_quoted(units[name])}, source: {_quoted(source)}}}")
     if chip.measured:
         lines.append(f"measured: [{', '.join(map(_quoted, chip.measured))}]")
+    lines += errors_lines(chip.errors) if chip.errors else []
     lines += ["# Last and in quotes, so that a file that was cut off is refused.", f"base: {_quoted(base.name)}"]
     text = "\n".join(lines)
     chip_from_data(parse_yaml(text, path), path)  # never write what could not be read back

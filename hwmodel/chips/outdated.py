@@ -3,7 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-COPIED = "base chip"  # the source of a constant that a chip file only repeats
+from hwmodel.chips.chip import Chip
+
+# How a chip file gives the source of a constant that it only repeats, and begins that of a fitted one.
+COPIED, FITTED = "base chip", "fitted to"
 
 # Constants that the timer no longer has, with what took their place.
 RETIRED = {"odd_pitch_rate": "request_cycles"}
@@ -32,6 +35,7 @@ _RELEASED = {
 class Outdated:
     retired: list[str]
     refitted: list[str]  # copies of a shipped value that has changed since
+    measured: bool  # whether the file lists rows as covered although their fit was not taken
 
     def __contains__(self, name: str) -> bool:
         return name in self.retired or name in self.refitted
@@ -43,19 +47,22 @@ class Outdated:
                 f"{', '.join(self.refitted)}: these copies of release 0.1.0's values no longer apply, and today's are "
                 "used. Your own values are kept, but the model has changed: run `autotune calibrate` again"
             )
+        if self.measured:
+            notes.append(
+                "`measured` no longer applies: release 0.1.0 wrote it even where a calibration failed. "
+                "Run `autotune calibrate` again"
+            )
         return notes
 
 
 def find_outdated(
-    family: str, shipped: Mapping[str, float], constants: Mapping[str, tuple[float, str | None]]
+    base: Chip, values: Mapping[str, float], sources: Mapping[str, str], *, claims_rows: bool
 ) -> Outdated:
-    """Finds which of a file's constants, each a value and its source, are to be left out."""
-    released = _RELEASED.get(family, {})
+    """Finds what to leave out of a file. It `claims_rows` if it says what was measured, but not how well it fits."""
+    released = _RELEASED.get(base.family, {})
+    copies = [name for name, value in values.items() if sources[name] == COPIED and value == released.get(name)]
     return Outdated(
-        retired=[name for name in constants if name in RETIRED],
-        refitted=[
-            name
-            for name, (value, source) in constants.items()
-            if source == COPIED and value == released.get(name) and value != shipped.get(name, value)
-        ],
+        retired=[name for name in values if name in RETIRED],
+        refitted=[name for name in copies if name in base.timing and values[name] != base.timing[name]],
+        measured=claims_rows and bool(copies) and not any(source.startswith(FITTED) for source in sources.values()),
     )

@@ -99,6 +99,7 @@ _DECLARED = (
     Flag("split_flags", Role.QUIRK),  # A and B have ready flags of their own even where their chunks are equal
     Flag("tail_fit", Role.QUIRK),  # the last-round grid shrinks to what the last tile row and column can fill
     Flag("merge_k_major", Role.QUIRK),  # an edge merge is ignored unless its operand has K contiguous
+    Flag("one_scale_slot", Role.QUIRK),  # MX scales have one slot in L1, however many the data has
     Flag("l2_hint", Role.QUIRK),  # B bypasses L2 where it is read once and its rows are aligned
 )
 FIELDS: dict[str, Field] = {field.name: field for field in _DECLARED}
@@ -109,7 +110,8 @@ FIELD_SPELLINGS = {"kernel": "kernel", "program": "kernel"} | {
 
 # A search space takes its axes in this order, so that rules prune early. A field that is not named here comes last.
 _PRUNING_ORDER = (
-    *("split_flags", "tail_fit", "merge_k_major", "l2_hint", "algorithm", "layout", "full_load"),
+    *("split_flags", "tail_fit", "merge_k_major", "one_scale_slot", "l2_hint"),
+    *("algorithm", "layout", "full_load"),
     *("held", "repack_a", "repack_b", "l0_buffers", "l0_buffers_b", "base_m", "base_n", "step_m", "step_n"),
     *("core_m", "core_n", "l0c_buffers", "unit_flag", "base_k", "buffer_depth", "buffer_depth_b", "bank_split"),
     *("k_l1_a", "k_l1_b", "scale_k_l1", "k_cut", "order", "cores", "k_splits", "tail_m", "tail_n"),

@@ -63,7 +63,7 @@ def resident_bytes(shape: Record, c: Record) -> tuple[Ints, Ints]:
 
 @compiled
 def scale_slots(c: Record) -> Ints:
-    return 1 + (c.buffer_depth > 1)
+    return 1 + (c.buffer_depth > 1) * (1 - c.one_scale_slot)
 
 
 @compiled
