@@ -66,6 +66,7 @@ constants:
   vector_rate: {value: 64, unit: B/cycle, source: assumed}
   vector_pass_rate: {value: 256, unit: B/cycle, source: platform}
   ub_link_rate: {value: 128, unit: B/cycle, source: assumed}
+  handover_cycles: {value: 400, unit: cycles, source: assumed}
 
 # Rates: cube-perf. Pairings, outputs and biases: pypto; int4 is taken to follow int8.
 # What the vector cores widen and dequantise follows the programs of CATLASS and cann-samples, and their like.

@@ -158,8 +158,11 @@ def _load(chip: Record, operation: Record, region: Record, core: Record, load: R
         start = max(start, core.ready[load.reads])
         rate = VECTOR_CORES * chip.ub_link_rate if load.flags & IN_UB else chip.hit_rate
         end = start + chip.load_cycles + held_bytes / rate
-        core.free[load.reads] = end + chip.flag_cycles
+        core.free[load.reads] = end + chip.handover_cycles
     _occupy(core, MTE2, load, start, end)
+    if load.flags & IN_UB:  # it does not leave the core, and has no latency to speak of
+        core.ready[load.writes] = max(end, core.loaded) + chip.flag_cycles
+        return
     core.tally[MTE2] += chip.load_latency - max(0.0, core.loaded - start)  # latency that no transfer overlaps
     core.loaded = end + chip.load_latency
     core.ready[load.writes] = core.loaded + chip.flag_cycles
@@ -243,7 +246,7 @@ def _write_out(chip: Record, region: Record, core: Record, store: Record) -> Non
     _occupy(core, FIXPIPE, store, start, end)
     core.free[store.reads] = end if store.flags & UNIT_FLAG else end + chip.flag_cycles
     if store.writes != NO_SLOT:
-        core.ready[store.writes] = end + chip.flag_cycles
+        core.ready[store.writes] = end + chip.handover_cycles
 
 
 @compiled
@@ -264,7 +267,7 @@ def _widen(chip: Record, operation: Record, region: Record, core: Record, widen:
     start = max(core.pipe[VECTOR], core.free[widen.writes] - first_read)
     end = start + max(reading, working)
     _occupy(core, VECTOR, widen, start, end)
-    core.ready[widen.writes] = end + first_read + last_block * rest + chip.flag_cycles
+    core.ready[widen.writes] = end + first_read + last_block * rest + chip.handover_cycles
     core.fed = True
 
 
@@ -274,4 +277,4 @@ def _epilogue(chip: Record, operation: Record, core: Record, epilogue: Record) -
     busy, rest = vector_cycles(chip, operation.finish_bytes_in, operation.finish_pass_bytes, operation.finish_bytes_out)
     stored = start + chip.load_latency + elements * (busy + _last_block(epilogue, epilogue.rows) * rest)
     _occupy(core, VECTOR, epilogue, start, start + elements * busy if operation.finish_overlaps else stored)
-    core.free[epilogue.reads] = stored + chip.flag_cycles
+    core.free[epilogue.reads] = stored + chip.handover_cycles
