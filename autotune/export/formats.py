@@ -25,6 +25,7 @@ FORMATS = {
     "pypto": Format("pypto:tile_shapes", ("pypto",)),
     "ascendc": Format("headers:ascendc", ("ascendc",)),
     "mstuner": Format("mstuner:search_space", ("catlass",)),
+    "cann-bank": Format("bank.folder:bank_folder", ("cann",), folder=True),
 }
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,10 @@ import pandas as pd
 from ascend_kernels.columns import Columns
 from ascend_kernels.config import FIELD_SPELLINGS, FIELDS
 from ascend_kernels.field import Derivation
-from ascend_kernels.kernel import KERNEL_SETTING, Kernel
+from ascend_kernels.kernel import KERNEL_SETTING, Kernel, Target, TilingRows
 from ascend_kernels.problem import MAX_ELEMENTS, MAX_SIZE, PROBLEM_FIELDS, SIZES, Problem, checked_sizes, make_problem
 from ascend_kernels.rule import LEGAL, first_broken
-from ascend_kernels.targets import GENERIC, TARGETS, find_kernel, kernels_for
+from ascend_kernels.targets import ANY, GENERIC, TARGETS, find_kernel, kernels_for
 from autotune.files.csv import numbers
 from autotune.files.problem_columns import read_problems
 from hwmodel.chips.chip import Chip
@@ -24,12 +25,15 @@ from hwmodel.support.parsing import one_of, squash, whole_number
 
 TILE = ("base_m", "base_n", "base_k")
 SHORTEST_US, _LONGEST_US = 0.001, 1e12
+_LARGEST_FIELD = 2**31 - 1  # so that the product of two fields stays within 64 bits
 _OTHER_COLUMNS = (
     *("target", "step_k", "clock_mhz", "id", "group", "use", "source", "calls", "name", "time_us"),
     "profiled_us",
     *("kernel_us", "mac_us", "mte1_us", "mte2_us", "fixpipe_us"),
 )
-SPELLINGS = FIELD_SPELLINGS | {squash(name): name for name in (*PROBLEM_FIELDS, *_OTHER_COLUMNS)}
+_WITH_OWN_ROWS = [(target, target.tiling_rows) for target in TARGETS.values() if target.tiling_rows]
+SPELLINGS = {squash(name): name for _, own in _WITH_OWN_ROWS for name in own.fields}
+SPELLINGS |= FIELD_SPELLINGS | {squash(name): name for name in (*PROBLEM_FIELDS, *_OTHER_COLUMNS)}
 _OPTIONS = tuple(name for name in PROBLEM_FIELDS if name not in SIZES)
 
 
@@ -71,7 +75,8 @@ def read_candidates(
         cells["k_l1_a"] = steps * cells["base_k"][0].clip(0, 2**24), given
     clocks = numbers(frame, "clock_mhz", path).to_numpy()
     keys = [name for name in (*_OPTIONS, "kernel", "target", "clock_mhz") if name in frame]
-    groups = []
+    own_names = _in_own_names(frame, target, path)
+    groups: list[Group] = []
     for rows in frame.groupby(keys, sort=False).indices.values() if keys else [np.arange(len(frame))][: len(frame)]:
         first = {name: frame[name].iat[rows[0]] or None for name in keys}
         with _blaming(path, frame.index[rows[0]]):
@@ -79,6 +84,9 @@ def read_candidates(
             problem = problem.with_sizes(**{name: column[rows] for name, column in sizes.items()})
             kernels, refusal = _kernels(problem, first.get("kernel"), target or first.get("target"))
         own_cells = {name: (codes[rows], given[rows]) for name, (codes, given) in cells.items()}
+        if own_names:
+            groups += _judge_in_own_names(rows, problem, own_names, own_cells)
+            continue
         groups += _first_that_runs([_judge(rows, problem, kernel, own_cells, refusal) for kernel in kernels])
     return Candidates(frame, groups, notes)
 
@@ -188,6 +196,46 @@ def _judge(
     for name in TILE:
         group.reasons[~cells[name][1] if name in cells else slice(None)] = f"no tiling: the row has no {name}"
     return group
+
+
+class _OwnNames(NamedTuple):
+    """A file's tilings in one target's own field names."""
+
+    target: Target
+    rows: TilingRows
+    columns: dict[str, np.ndarray]
+    empty: np.ndarray  # of each row: the name of a field that it leaves empty, or ""
+
+
+def _in_own_names(frame: pd.DataFrame, wanted: str | None, path: Path | str) -> _OwnNames | None:
+    for target, rows in _WITH_OWN_ROWS:
+        if rows.marker not in frame:
+            continue
+        if wanted not in (None, ANY.name, target.name):
+            raise InputError(f"{path}: rows with {rows.marker} are tilings of target {target.name}, not {wanted}")
+        headers = {name: SPELLINGS[squash(name)] for name in rows.fields}
+        if missing := [name for name, header in headers.items() if header not in frame]:
+            raise InputError(f"{path}: rows with {rows.marker} also need the columns {', '.join(missing)}")
+        columns, empty = {}, np.full(len(frame), "", object)
+        for name, header in headers.items():
+            codes, given = _codes(frame, header, partial(whole_number, name), path)
+            columns[name], empty[~given] = codes.clip(-1, _LARGEST_FIELD), name
+        return _OwnNames(target, rows, columns, empty)
+    return None
+
+
+def _judge_in_own_names(
+    rows: np.ndarray, problem: Problem, own: _OwnNames, cells: dict[str, tuple[np.ndarray, np.ndarray]]
+) -> Iterator[Group]:
+    for kernel, chosen, codes, reasons in own.rows.read(problem, {n: each[rows] for n, each in own.columns.items()}):
+        _, refusal = _kernels(problem, kernel.name, own.target.name)
+        given = {name: (column, np.ones(len(rows), bool)) for name, column in codes.items()}
+        group = _judge(rows, problem, kernel, cells | given, refusal)
+        if not refusal:
+            group.reasons[reasons != ""] = reasons[reasons != ""]
+            empty = own.empty[rows]
+            group.reasons[empty != ""] = "no tiling: the row has no " + empty[empty != ""]
+        yield group.select(chosen)
 
 
 def _first_that_runs(tries: list[Group]) -> list[Group]:

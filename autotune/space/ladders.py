@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ascend_kernels.columns import Columns
-from ascend_kernels.config import EVEN, FIELDS, FULL_A, FULL_B, RUNS, SPLIT_K, STREAM_K, tile_m, tile_n
+from ascend_kernels.config import EVEN, FIELDS, FULL_A, FULL_B, RUNS, SPLIT_K, STREAM_K, l1_m, tile_m, tile_n
 from ascend_kernels.emit.memory_map import SUM_BYTES, k_granule, row_granule
 from ascend_kernels.emit.tile_grid import cuts_k, last_round_tiles, tile_count
 from ascend_kernels.emit.tile_order import SWAT_WINDOW
@@ -59,6 +59,13 @@ def base_m(p: Problem, c: Columns) -> Ladder:
 
 def base_n(p: Problem, c: Columns) -> Ladder:
     return _tile_side(p, p.n, p.trans_b, p.chip.l0b_bytes // _fewest_l0_buffers(c))
+
+
+def core_m(p: Problem, c: Columns) -> Ladder:
+    """The heights, in whole MMADs, at which the rows are shared out among one core, two, and so on."""
+    heights = (round_up(ceil_div(p.m, parts), c.base_m) for parts in range(1, p.chip.cores + 1))
+    rungs = _rungs(*(np.maximum(height, l1_m(c)) for height in heights))
+    return rungs, np.diff(rungs, axis=0, prepend=0) != 0
 
 
 def base_k(p: Problem, c: Columns) -> Ladder:
@@ -156,6 +163,7 @@ LADDERS: dict[str, Callable[[Problem, Columns], Ladder]] = {
         ladder.__name__: ladder
         for ladder in (base_m, base_n, base_k, k_l1_a, k_l1_b, scale_k_l1, order, cores, k_splits, tail_m, tail_n)
     },
+    "core_m": core_m,
     "merge_m": lambda p, c: _merge(c, p.m, tile_m(c), not p.trans_a),
     "merge_n": lambda p, c: _merge(c, p.n, tile_n(c), p.trans_b),
     "merge_m_size": lambda p, c: _merge_size(p.m, tile_m(c), c.merge_m),

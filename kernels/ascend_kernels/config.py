@@ -78,6 +78,8 @@ _DECLARED = (
     Flag("repack_b", Role.METHOD),
     Flag("unit_flag", Role.BUFFERING, searched=(True,)),
     Flag("bank_split", Role.BUFFERING, searched=(True,)),
+    Number("block_m", Role.ORDER, low=0),  # rows of tiles in an L2 block; 0 for all of them
+    Number("block_n", Role.ORDER, low=0),
     Flag("shuffle_k", Role.ORDER, searched=(False, True)),
     Flag("preload", Role.ORDER, searched=(True,)),
     Choice("k_cut", Role.ORDER, ("even", "chunks", "runs"), searched=("even", "runs")),

@@ -16,7 +16,7 @@ from ascend_kernels.rules.hardware import HARDWARE_RULES
 from hwmodel.support.compiled import Ints, Record
 from hwmodel.support.errors import InputError
 
-__all__ = ["KERNEL_SETTING", "LADDER", "Kernel", "Lacks", "Proposal", "Refusal", "Target"]
+__all__ = ["KERNEL_SETTING", "LADDER", "Kernel", "Lacks", "Proposal", "ReadTilings", "Refusal", "Target", "TilingRows"]
 
 KERNEL_SETTING = "kernel setting"  # the name of the rules that hold a kernel to what it fixes
 
@@ -62,6 +62,7 @@ class Kernel:
     hazards: Sequence[Hazard] = ()  # not illegal, but flagged
     refusal: Callable[[Problem], Refusal] = lambda problem: None
     vendor_tiling: Callable[[Problem], Config | None] = lambda problem: None  # tuned fields; None where it declines
+    nz_tiling: Callable[[Problem], Config | None] | None = None  # in its place, where the user's weights are NZ
     baseline_note: str = ""  # what the baseline is, where the vendor's choice is not known exactly
     tiling_data: Callable[[Problem, Config], dict[str, Any]] = lambda problem, config: {}  # in the target's own names
     unread_fields: Sequence[str] = ()  # of the tiling data: the kernel ignores them, so a stored value may differ
@@ -103,9 +104,13 @@ class Kernel:
         except UnboundError as error:
             raise InputError(str(error)) from None
 
-    def default(self, problem: Problem) -> Config | None:
+    def tiler(self, nz: bool) -> Callable[[Problem], Config | None]:
+        """Gives the vendor's tiler. `nz` says that the user's weights have the NZ layout."""
+        return self.nz_tiling if nz and self.nz_tiling else self.vendor_tiling
+
+    def default(self, problem: Problem, nz: bool = False) -> Config | None:
         """The vendor's own tiling, which may be illegal."""
-        settings = self.vendor_tiling(problem)
+        settings = self.tiler(nz)(problem)
         return None if settings is None else self.complete(problem, settings)
 
     def as_run(self, problem: Problem) -> Problem:
@@ -123,6 +128,24 @@ class Kernel:
         return explain(self.hazards, problem, to_records(config))
 
 
+class ReadTilings(NamedTuple):
+    """What rows in a target's own field names mean for one of its kernels. Each column covers all rows."""
+
+    kernel: Kernel
+    chosen: np.ndarray  # a mask of the rows that name this kernel
+    codes: Mapping[str, np.ndarray]  # of the config fields that the rows give
+    reasons: np.ndarray  # why a row is no config at all; "" for the others, which the kernel's rules then judge
+
+
+@dataclass(frozen=True)
+class TilingRows:
+    """How to read tilings that are written in a target's own field names."""
+
+    marker: str  # the field whose presence tells that a row is of this kind
+    fields: Sequence[str]
+    read: Callable[[Problem, Mapping[str, np.ndarray]], list[ReadTilings]]
+
+
 @dataclass(frozen=True)
 class Target:
     """A code base. A kernel is known by its target and its name."""
@@ -134,6 +157,7 @@ class Target:
     refusal: Callable[[Problem], Refusal] = lambda problem: None  # a reason that holds for all its kernels
     unknown_default: Callable[[Problem], str | None] = lambda problem: None  # why we cannot say what runs untuned
     caveats: Callable[[Problem], list[str]] = lambda problem: []  # what may keep a tuned config from being used
+    tiling_rows: TilingRows | None = None
 
     def accepting(self, problem: Problem) -> tuple[Kernel, ...]:
         return () if self.refusal(problem) else tuple(each for each in self.kernels if each.refusal(problem) is None)

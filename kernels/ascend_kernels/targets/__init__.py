@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ascend_kernels.kernel import Kernel, Lacks, Refusal, Target
 from ascend_kernels.problem import Problem
-from ascend_kernels.targets import ascendc, cann_samples, catlass, pypto
+from ascend_kernels.targets import ascendc, cann, cann_samples, catlass, pypto
 from ascend_kernels.targets.generic import GENERIC
 from hwmodel.support.errors import InputError, unknown
 from hwmodel.support.parsing import one_of, squash
@@ -12,7 +12,7 @@ from hwmodel.support.parsing import one_of, squash
 __all__ = ["ANY", "GENERIC", "TARGETS", "default_target", "find_kernel", "find_target", "kernels_for", "kernels_named"]
 
 # In the order in which they become the default.
-_CODE_BASES = (cann_samples.TARGET, catlass.TARGET, pypto.TARGET, ascendc.TARGET)
+_CODE_BASES = (cann_samples.TARGET, catlass.TARGET, pypto.TARGET, ascendc.TARGET, cann.TARGET)
 ANY = Target("any", (*(kernel for target in _CODE_BASES if target.by_default for kernel in target.kernels), GENERIC))
 TARGETS = {target.name: target for target in (*_CODE_BASES, ANY)}
 

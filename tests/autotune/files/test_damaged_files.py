@@ -108,8 +108,9 @@ def sweeps(tmp_path_factory):
     """A folder for each format, with a table that it can export."""
     folder = tmp_path_factory.mktemp("sweeps")
     for format in FORMATS:
-        target = {"python": "cann-samples", "mstuner": "catlass"}.get(format, format)
-        autotune.sweep(shapes=[[8, 64, 64]], dtype="bf16", target=target, trials=1, out=folder / format)
+        target = {"python": "cann-samples", "mstuner": "catlass", "cann-bank": "cann"}.get(format, format)
+        chip = "910b3" if target == "cann" else "950pr"
+        autotune.sweep(shapes=[[8, 64, 64]], dtype="bf16", chip=chip, target=target, trials=1, out=folder / format)
     return folder
 
 

@@ -1,0 +1,1 @@
+"""`--format cann-bank`: the folder that TUNE_BANK_PATH names."""

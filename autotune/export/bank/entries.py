@@ -1,0 +1,148 @@
+"""Decides, for each key that a table touches, which config the bank gets, or why it gets none."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from ascend_kernels.batch import Batch
+from ascend_kernels.config import encode
+from ascend_kernels.kernel import Proposal
+from ascend_kernels.problem import Problem
+from ascend_kernels.targets import cann
+from ascend_kernels.targets.cann.bank import Key, key_of, kinds_sharing_key, operator_of, sizes_sharing_key
+from autotune.export.intervals import Interval
+from autotune.table.sources import MEASURED
+from hwmodel.chips.chip import Chip, family_files
+
+_BUFFERS = ("l1_bytes", "l0a_bytes", "l0b_bytes", "l0c_bytes", "ub_bytes", "bias_table_bytes", "fixpipe_buffer_bytes")
+
+
+class LeftOut(StrEnum):
+    NO_GAIN = "the operator's own tiling is as fast"
+    UNKNOWN_DEFAULT = "the operator's own time is unknown; measure it with --evaluator torch"
+    UNCHECKED = "this kind of entry needs its output checked on your device, with --evaluator torch"
+    SHARED_K = "k is unaligned, and other k that share the key would get wrong sums"
+    SHARED_KEY = "the config is illegal for another problem that shares the key"
+    SAME_ID = "another key has the same hash, and CANN would keep either"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The part of a table's interval that falls under one key."""
+
+    interval: Interval
+    problem: Problem  # at the highest m of that part
+    count: int  # of the m in that part
+    left_out: LeftOut | None = None
+
+    @property
+    def nz(self) -> bool:
+        return self.interval.config["layout"] == "nz"
+
+    @property
+    def measured(self) -> bool:
+        return self.interval.entry["source"] == MEASURED
+
+    @cached_property
+    def key(self) -> Key:
+        return key_of(self.problem, self.nz)
+
+    @property
+    def knowledge(self) -> dict[str, int]:
+        return self.interval.kernel.tiling_data(self.problem, self.interval.config)
+
+
+def bank_entries(intervals: Sequence[Interval]) -> list[Entry]:
+    """Gives one entry for each key. Where several share one, a measurement decides before a prediction."""
+    rivals: dict[tuple[object, ...], list[Entry]] = {}
+    for interval in intervals:
+        for entry in _judged(interval):
+            chip = entry.problem.chip
+            rivals.setdefault((chip.name, chip.cores, operator_of(entry.problem), *entry.key.values()), []).append(
+                entry
+            )
+
+    def precedence(entry: Entry) -> tuple[bool, bool, int, bool]:
+        return entry.measured, entry.problem.l2 == "cold", entry.count, entry.left_out is None
+
+    return [max(alike, key=precedence) for alike in rivals.values()]
+
+
+def _judged(interval: Interval) -> list[Entry]:
+    entries = list(_by_key(interval))
+    reasons = _lacks_gain(interval, entries)
+    if _needs_check(interval) and not (entries[0].measured and interval.entry.get("checked") is True):
+        reasons = [reason or LeftOut.UNCHECKED for reason in reasons]
+    if not all(reasons):
+        reasons = [reason or unsafe for reason, unsafe in zip(reasons, _unsafe(interval, entries), strict=True)]
+    return [replace(entry, left_out=reason) for entry, reason in zip(entries, reasons, strict=True)]
+
+
+def _by_key(interval: Interval) -> Iterator[Entry]:
+    m = interval.problem.m
+    while m <= interval.m_max:
+        last = min(sizes_sharing_key(interval.problem.with_sizes(m=m), "m")[-1], interval.m_max)
+        yield Entry(interval, interval.problem.with_sizes(m=last), last - m + 1)
+        m = last + 1
+
+
+def _needs_check(interval: Interval) -> bool:
+    """QuantBatchMatmulV3's fields are inferred. A hazard marks the kinds of entry that have failed on a device."""
+    return interval.kernel is cann.QUANT or bool(interval.kernel.met_hazards(interval.problem, interval.config))
+
+
+def _lacks_gain(interval: Interval, entries: Sequence[Entry]) -> list[LeftOut | None]:
+    """A prediction is made again at each key: the table has times only for the ends, and may have another baseline."""
+    stored = list(zip(interval.entry["time_us"], interval.entry["default_us"], strict=True))
+    defaults = [
+        cann.BASE.default(each.problem, each.nz) if interval.kernel is not cann.QUANT else None for each in entries
+    ]
+    if all(default_us is not None and time_us >= default_us for time_us, default_us in stored):
+        return [LeftOut.NO_GAIN] * len(entries)
+    if entries[0].measured:
+        if any(default_us is None for _, default_us in stored):
+            return [LeftOut.UNKNOWN_DEFAULT] * len(entries)
+        return [LeftOut.NO_GAIN if default == interval.config else None for default in defaults]
+    reasons: list[LeftOut | None] = [LeftOut.UNKNOWN_DEFAULT] * len(entries)
+    if known := {place: Proposal(cann.BASE, default) for place, default in enumerate(defaults) if default}:
+        ms = np.array([entries[place].problem.m for place in known])
+        ours = Batch.of(interval.problem, [Proposal(interval.kernel, interval.config)]).at_each(ms).timed()
+        theirs = Batch.of(interval.problem, list(known.values())).at(ms).timed()
+        for place, is_faster in zip(known, ours.time_us < theirs.time_us, strict=True):
+            reasons[place] = None if is_faster else LeftOut.NO_GAIN
+    return reasons
+
+
+def _unsafe(interval: Interval, entries: Sequence[Entry]) -> list[LeftOut | None]:
+    """Holds each entry against every problem that shares its key."""
+    kernel, config, problem = interval.kernel, interval.config, interval.problem
+    ks, ns = (sizes_sharing_key(problem, name) for name in "kn")
+    shared_ms = [sizes_sharing_key(each.problem, "m") for each in entries]
+    ms = range(shared_ms[0][0], shared_ms[-1][-1] + 1)
+    m, k, n = (grid.ravel() for grid in np.meshgrid(ms, ks, ns, indexing="ij"))
+    tuned = {name: code for name, code in encode(config).items() if name in kernel.tunes}  # the shape sets the others
+    legal = np.ones(len(m), bool)
+    for kind in kinds_sharing_key(replace(problem, chip=_within_real_buffers(problem.chip))):
+        neighbours = kind.with_sizes(m=m, k=k, n=n)
+        legal &= kernel.legal(neighbours, kernel.records(neighbours, tuned, len(m)))
+    legal_at_m = legal.reshape(len(ms), -1)
+
+    def fault(entry: Entry, own_ms: range) -> LeftOut | None:
+        if kernel is cann.BASE and len(ks) > 1:
+            return LeftOut.SHARED_K
+        corners = product(*({sizes[0], sizes[-1]} for sizes in (own_ms, ks, ns)))  # no field falls as a size grows
+        needed = (kernel.tiling_data(problem.with_sizes(m=m, k=k, n=n), config) for m, k, n in corners)
+        is_safe = all(legal_at_m[m - ms[0]].all() for m in own_ms) and all(each == entry.knowledge for each in needed)
+        return None if is_safe else LeftOut.SHARED_KEY
+
+    return [fault(entry, own_ms) for entry, own_ms in zip(entries, shared_ms, strict=True)]
+
+
+def _within_real_buffers(chip: Chip) -> Chip:
+    """A chip file may describe larger buffers than the device that will read the bank has."""
+    real = family_files()[chip.family]["constants"]
+    return chip.with_constants({name: min(getattr(chip, name), real[name]["value"]) for name in _BUFFERS})

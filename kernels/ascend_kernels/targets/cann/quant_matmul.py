@@ -1,0 +1,79 @@
+"""QuantBatchMatmulV3 for W8A8. The tiler that reads its bank is closed, so these fields are inferred from the entries
+that CANN ships, and its default is never known."""
+
+import numpy as np
+
+from ascend_kernels.config import BLOCKS, FIELDS, Config
+from ascend_kernels.field import LADDER, UNVARIED, order_kind, order_numbers
+from ascend_kernels.kernel import Kernel, Lacks, Refusal
+from ascend_kernels.problem import Problem
+from ascend_kernels.rule import rule
+from ascend_kernels.targets.cann.matmul_v3 import sizes_fit, two_slots
+from ascend_kernels.targets.shared import BIASES, SCALES, Accepts, nested_chunks, only, whole_blocks, whole_steps
+from hwmodel.formats import FRACTAL
+from hwmodel.support.compiled import Ints, Record, ceil_div, round_up
+
+_SCALES = (*SCALES, "token scale", *(f"{scale} on the vector cores" for scale in SCALES))
+_ACCEPTS = Accepts({"int8": ("fp16", "bf16")}, features=(*BIASES, *_SCALES))
+_ALWAYS_TWO = ("db_l0a", "db_l0b", "db_cub")
+_ALWAYS_ONE = (
+    *("m_al1", "n_bl1", "k_dim", "db_aub", "db_bub", "n_cub", "m_aub", "k_aub", "k_bub", "n_bub"),
+    *("batch_dim", "batch_l0", "batch_aub", "batch_bub", "batch_cub"),
+)
+
+
+def _refusal(p: Problem) -> Refusal:
+    return _ACCEPTS(p) or (Lacks(("transposed A",)) if p.trans_a else None)
+
+
+@rule("QuantBatchMatmulV3 grid", "order is {order}, and the operator has only blocks:PxQ")
+def in_blocks(p: Problem, c: Record) -> tuple[Ints, Ints]:
+    return order_kind(c.order) != BLOCKS, 0
+
+
+@rule("QuantBatchMatmulV3 grid", "order {order} leaves a core without a share of the {m} x {n} output")
+def every_core_has_work(p: Problem, c: Record) -> tuple[Ints, Ints]:
+    rows, cols = order_numbers(c.order)
+    height = round_up(ceil_div(p.m, rows), FRACTAL)
+    width = round_up(ceil_div(p.n, cols), FRACTAL if p.trans_b else c.base_n)
+    return ((rows - 1) * height >= p.m) | ((cols - 1) * width >= p.n), 0
+
+
+def _knowledge(p: Problem, config: Config) -> dict[str, int]:
+    rows, cols = order_numbers(FIELDS["order"].encode(config["order"]))
+    return {
+        **{"m_dim": rows, "n_dim": cols, "m_l0": config["base_m"] // FRACTAL, "n_l0": config["base_n"] // FRACTAL},
+        "k_l0": config["base_k"] // p.format.c0,
+        "k_al1": config["k_l1_a"] // p.format.c0,
+        "k_bl1": config["k_l1_b"] // p.format.c0,
+        "db_al1": config["buffer_depth"],
+        "db_bl1": config["buffer_depth_b"] or config["buffer_depth"],
+        "db_l0c": config["l0c_buffers"],
+        **dict.fromkeys(_ALWAYS_TWO, 2),
+        **dict.fromkeys(_ALWAYS_ONE, 1),
+    }
+
+
+QUANT = Kernel(
+    "quant_batch_matmul_v3",
+    "cann",
+    tunes={
+        **dict.fromkeys(("order", "base_m", "base_n", "base_k", "k_l1_a", "k_l1_b"), LADDER),
+        **dict.fromkeys(("layout", "buffer_depth", "buffer_depth_b"), UNVARIED),
+        "l0c_buffers": (1, 2),
+    },
+    fixed={"split_flags": True, "cores": lambda p, c: np.multiply(*order_numbers(c.order))},
+    own_rules=(
+        sizes_fit,
+        *whole_blocks("QuantBatchMatmulV3 tile", "base_k"),
+        two_slots,
+        only("l0c_buffers", 1, 2),
+        whole_steps("k_l1_a", "QuantBatchMatmulV3 steps"),
+        whole_steps("k_l1_b", "QuantBatchMatmulV3 steps"),
+        nested_chunks("QuantBatchMatmulV3 steps"),
+        in_blocks,
+        every_core_has_work,
+    ),
+    refusal=_refusal,
+    tiling_data=_knowledge,
+)
