@@ -12,6 +12,9 @@ from hwmodel.support.errors import InputError
 
 @contextmanager
 def importing_from(folder: Path) -> Iterator[None]:
+    if str(folder) in sys.path:  # adding and removing it would move it behind the others
+        yield
+        return
     sys.path.append(str(folder))
     try:
         yield

@@ -1,11 +1,15 @@
 """Runs tasks in this process, in joblib's processes or on a Dask cluster."""
 
 import gc
+import logging
 import os
+import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import BrokenExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import Any
+from uuid import uuid4
 
 from autotune.files.plugins import importing_from
 from autotune.sweeps.fingerprints import code_fingerprint
@@ -17,6 +21,9 @@ from hwmodel.support.errors import InputError, NoConfigError
 Finished = Iterator[tuple[str, Piece | str]]  # each task's key, with its piece or why it failed
 _WORTH_PROCESSES = 6.0  # of Task.cost: below this, starting them takes longer than they save
 _CONNECT_SECONDS = 10
+_WORKERLESS_SECONDS = 20  # in which a cluster may restart its workers
+_SILENT_SECONDS = 60  # after which a scheduler that does not answer counts as lost
+_POLL_SECONDS = 1
 
 
 def outcomes(tasks: Mapping[str, Task], jobs: int | None, client: Any) -> Finished:
@@ -28,29 +35,53 @@ def outcomes(tasks: Mapping[str, Task], jobs: int | None, client: Any) -> Finish
     if client is None and (jobs == 1 or len(shared) < 2):
         shared = {}
     if shared:
-        yield from _in_parallel(shared, jobs, client)
+        yield from _on_cluster(shared, client) if client else _in_parallel(shared, jobs)
     yield from (_outcome(key, task) for key, task in tasks.items() if key not in shared)
 
 
-def _in_parallel(tasks: Mapping[str, Task], jobs: int, client: Any) -> Finished:
+def _in_parallel(tasks: Mapping[str, Task], jobs: int) -> Finished:
     from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 
-    code, left = code_fingerprint() if client else None, set(tasks)
-    if client:
-        backend = parallel_config("dask", n_jobs=-1, client=client)
-    else:
-        count = min(effective_n_jobs(jobs), len(tasks))
-        backend = parallel_config(
-            "loky", n_jobs=count, initializer=start_worker, initargs=(os.getpid(), gc.get_threshold()[0])
-        )
-    with backend:
-        calls = (delayed(_outcome)(key, task, code) for key, task in tasks.items())
+    count, left = min(effective_n_jobs(jobs), len(tasks)), set(tasks)
+    with parallel_config("loky", n_jobs=count, initializer=start_worker, initargs=(os.getpid(), gc.get_threshold()[0])):
+        calls = (delayed(_outcome)(key, task) for key, task in tasks.items())
         try:
             for key, outcome in Parallel(return_as="generator_unordered", batch_size=1)(calls):
                 left.remove(key)
                 yield key, outcome
         except BrokenExecutor:
             yield from ((key, "a worker process died, perhaps for want of memory") for key in left)
+
+
+def _on_cluster(tasks: Mapping[str, Task], client: Any) -> Finished:
+    """If the cluster loses its scheduler or all its workers, the tasks that are left fail and say so."""
+    from distributed import KilledWorker, wait
+
+    left, code = dict(tasks), code_fingerprint()
+    cause = f"the Dask cluster has had no worker for {_WORKERLESS_SECONDS} s"
+    try:
+        # In a partial, a task is opaque to Dask, which would otherwise rebuild the dataclasses in it.
+        calls = {key: partial(_outcome, key, task, code) for key, task in tasks.items()}
+        futures = {key: client.submit(call, key=f"autotune-{uuid4()}") for key, call in calls.items()}
+        last_worker = time.monotonic()
+        while left and time.monotonic() - last_worker < _WORKERLESS_SECONDS:
+            with suppress(TimeoutError):
+                wait([futures[key] for key in left], _POLL_SECONDS, "FIRST_COMPLETED")
+            for key in [key for key in left if futures[key].done()]:
+                try:
+                    yield futures[key].result(_CONNECT_SECONDS)
+                except TimeoutError:  # its worker was lost with the result, which another will work out again
+                    continue
+                except KilledWorker:
+                    yield key, "each Dask worker that tried it died, perhaps for want of memory"
+                except ImportError as error:
+                    yield key, f"the Dask worker lacks a module: {error}"
+                del left[key]
+            if left and client.sync(client.scheduler.ncores, callback_timeout=_SILENT_SECONDS):
+                last_worker = time.monotonic()
+    except Exception as error:  # Dask has many errors for a connection that is gone
+        cause = f"lost the Dask scheduler ({type(error).__name__})"
+    yield from ((key, f"{cause}; run the sweep again to finish it") for key in left)
 
 
 def _outcome(key: str, task: Task, code: str | None = None) -> tuple[str, Piece | str]:
@@ -74,6 +105,10 @@ def connected(scheduler: str | None) -> Iterator[Any]:
             if scheduler is not None:
                 from distributed import Client
 
+                # It logs a traceback for a lost scheduler, which we report ourselves.
+                log = logging.getLogger("distributed.client")
+                stack.callback(log.setLevel, log.level)
+                log.setLevel(logging.CRITICAL)
                 client = stack.enter_context(Client(scheduler, timeout=_CONNECT_SECONDS))
                 client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
         except ImportError:
