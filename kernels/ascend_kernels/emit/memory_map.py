@@ -73,12 +73,18 @@ def moved_slots(c: Record, slots: Ints) -> Ints:
 
 
 @compiled
+def moved_slots_b(c: Record) -> Ints:
+    """Counts B's slots in the second bank. Of three, the last goes there too, since A's last is in the first."""
+    return moved_slots(c, depth_b(c)) + c.bank_split * (depth_b(c) == 3)
+
+
+@compiled
 def set_bytes(shape: Record, c: Record) -> tuple[Ints, Ints]:
     """Bytes from address 0, and bytes of the odd slots that a bank split moves behind them."""
     a, b, scale_a, scale_b, columns = slot_bytes(shape, c)
     resident, resident_scales = resident_bytes(shape, c)
     scales, slots_b, moved_scales = scale_a + scale_b, depth_b(c), moved_slots(c, scale_slots(c))
-    moved = moved_slots(c, c.buffer_depth) * a + moved_slots(c, slots_b) * b + moved_scales * scales
+    moved = moved_slots(c, c.buffer_depth) * a + moved_slots_b(c) * b + moved_scales * scales
     rings = c.buffer_depth * a + slots_b * b + scale_slots(c) * scales
     return rings - moved + columns + resident + resident_scales, moved + moved_scales * columns
 

@@ -8,6 +8,7 @@ from ascend_kernels.emit.memory_map import (
     l0_slot_bytes,
     l0c_slots,
     moved_slots,
+    moved_slots_b,
     resident_bytes,
     scale_slots,
     set_bytes,
@@ -87,21 +88,24 @@ def restart(buffers: Record) -> None:
 def _map_l1(shape: Record, c: Record, buffers: Record) -> None:
     a, b, scale_a, scale_b, columns = slot_bytes(shape, c)
     first, second = 0, max(set_bytes(shape, c)[0], shape.l1_bytes // 2)
-    first, second = _place(c, buffers.a.data, a, buffers.a.depth, first, second)
-    first, second = _place(c, buffers.b.data, b, buffers.b.depth, first, second)
-    first, second = _place(c, buffers.a.scales, scale_a, scale_slots(c), first, second)
-    first, second = _place(c, buffers.b.scales, scale_b, scale_slots(c), first, second)
-    first, second = _place(c, buffers.columns, columns, 1 + moved_slots(c, scale_slots(c)), first, second)
+    moved_scales = moved_slots(c, scale_slots(c))
+    first, second = _place(buffers.a.data, a, buffers.a.depth, moved_slots(c, buffers.a.depth), first, second)
+    first, second = _place(buffers.b.data, b, buffers.b.depth, moved_slots_b(c), first, second)
+    first, second = _place(buffers.a.scales, scale_a, scale_slots(c), moved_scales, first, second)
+    first, second = _place(buffers.b.scales, scale_b, scale_slots(c), moved_scales, first, second)
+    first, second = _place(buffers.columns, columns, 1 + moved_scales, moved_scales, first, second)
     if c.full_load:
         resident = buffers.a if buffers.a.resident else buffers.b
         resident.data.even, resident.scales.even = first, first + resident_bytes(shape, c)[0]
 
 
 @compiled
-def _place(c: Record, ring: Record, size: int, slots: int, first: int, second: int) -> tuple[int, int]:
+def _place(ring: Record, size: int, slots: int, moved: int, first: int, second: int) -> tuple[int, int]:
     """Puts a ring of slots at the next free addresses of the two sets, and gives the free addresses behind it."""
-    ring.even, moved = first, moved_slots(c, slots)
-    if moved:
+    ring.even = first
+    if 2 * moved > slots:  # slot 2, the last, follows slot 1
+        ring.odd, ring.stride = second, second + size - first
+    elif moved:
         ring.odd, ring.stride = second, size
     else:
         ring.odd, ring.stride = first + (slots > 1) * size, 2 * size

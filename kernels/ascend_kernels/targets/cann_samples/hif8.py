@@ -27,13 +27,17 @@ def split_once(p: Problem, c: Record) -> tuple[Ints, Ints]:
     return (pieces > 1) & (pieces <= c.cores // last_round_tiles(p, c) // pieces), 0
 
 
+def steps(config: Config) -> dict[str, int]:
+    """Gives the struct's count of steps in a chunk of A and of B."""
+    return {f"stepK{name}": ceil_div(config[f"k_l1_{name}"], config["base_k"]) for name in "ab"}
+
+
 def _tiling_data(p: Problem, config: Config) -> dict[str, Any]:
     per_channel = p.scale == "channel"
     return HIF8_STRUCT.fill(
         p,
         config,
-        stepKa=ceil_div(config["k_l1_a"], config["base_k"]),
-        stepKb=ceil_div(config["k_l1_b"], config["base_k"]),
+        **steps(config),
         x1QuantMode=NO_SCALE if per_channel else PER_TENSOR,
         x2QuantMode=PER_CHANNEL if per_channel else PER_TENSOR,
     )

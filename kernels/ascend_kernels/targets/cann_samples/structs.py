@@ -55,6 +55,30 @@ HIF8_STRUCT = TilingStruct(
         *("nBufferNum", "dbL0c", "mTailTile", "nTailTile", *MERGE_FIELDS, "x1QuantMode", "x2QuantMode"),
     ),
 )
+GROUPED_MX_STRUCT = TilingStruct(
+    "QuantGroupedMatmulMxTilingData",
+    "<12IB3x",
+    (
+        *("groupNum", "m", "n", "k", "baseM", "baseN", "baseK", "kAL1", "kBL1"),
+        *("scaleKAL1", "scaleKBL1", "usedCoreNum", "dbL0C"),
+    ),
+)
+GROUPED_HIF8_STRUCT = TilingStruct(
+    "QuantGroupedMatmulHif8TilingData",
+    "<16I",
+    (
+        *("groupNum", "m", "n", "k", "usedCoreNum", "baseM", "baseN", "baseK", "stepKa", "stepKb", "kAL1", "kBL1"),
+        *("nBufferNum", "dbL0C", "x1QuantMode", "x2QuantMode"),
+    ),
+)
+MXA8W4_STRUCT = TilingStruct(
+    "WeightQuantGroupedMatmulTilingData",
+    "<2I2QB3xIQ5H6x",
+    (
+        *("groupNum", "coreNum", "kSize", "nSize", "cubeNumBlocksN", "mainBlockSize", "mainBlockCount"),
+        *("firstTailBlockSize", "secondTailBlockSize", "firstTailBlockCount", "secondTailBlockCount", "baseM"),
+    ),
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -38,7 +38,7 @@ def _widening_refusal(dtype: str, weights: str, scale: str) -> Callable[[Problem
     return refusal
 
 
-def _example(number: int, kernel: Kernel, *, sets_policy: bool) -> Kernel:
+def in_example(number: int, kernel: Kernel, *, sets_policy: bool) -> Kernel:
     """Makes the kernel's tiling the types to change in one example, which has the vector cores' part already."""
 
     def tiling_data(p: Problem, config: Config) -> dict[str, Any]:
@@ -59,7 +59,7 @@ def _widening(number: int, name: str, dtype: str, weights: str, scale: str) -> K
         tunes=_ORDERS,
         baseline=lambda p: swizzled_example(p) | {"unit_flag": False},
     )
-    return _example(number, kernel, sets_policy=False)
+    return in_example(number, kernel, sets_policy=False)
 
 
 _QUANT_MATMUL = catlass_kernel(
@@ -74,7 +74,7 @@ _QUANT_MATMUL = catlass_kernel(
 )
 
 KERNELS = (
-    _example(12, _QUANT_MATMUL, sets_policy=True),
+    in_example(12, _QUANT_MATMUL, sets_policy=True),
     _widening(30, "w8a16_matmul", "fp16", "int8", "tensor scale of the weights"),
     _widening(32, "w4a8_matmul", "int8", "int4", "tensor scale"),
 )

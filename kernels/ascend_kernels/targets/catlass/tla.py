@@ -35,13 +35,13 @@ _FEATURES = ("mixed formats", *BIASES)
 _PLAIN = Accepts(_TYPES, ["950"], _FEATURES)
 _SLICED = Accepts(_FLOATS, ["950"], ["mixed formats"])
 _MX = Accepts(dict.fromkeys(("mxfp8", "mxfp8_e5m2", "mxfp4")), ["950"], _FEATURES)
-_USUAL: dict[str, tuple[Value, ...]] = {
+USUAL: dict[str, tuple[Value, ...]] = {
     "buffer_depth": (2,),
     "l0_buffers": (2,),
     "l0c_buffers": (1,),
     "unit_flag": (True,),
 }
-_STAGED = _USUAL | {"buffer_depth": (2, 3), "l0c_buffers": (1, 2), "unit_flag": (True, False)}
+_STAGED = USUAL | {"buffer_depth": (2, 3), "l0c_buffers": (1, 2), "unit_flag": (True, False)}
 _ND = {"layout": ("nd",)}
 _TWO_SWIZZLES = {"order": SWIZZLES[:2]}
 
@@ -82,8 +82,8 @@ def preload_has_a_stage(p: Problem, c: Record) -> tuple[Ints, Ints]:
     return c.buffer_depth, 2
 
 
-_RULES = (l1_stages, l0_stages, unit_flag_has_one_tile)
-_MX_RULES = (*_RULES, whole_scale_factor, stages_fit)
+RULES = (l1_stages, l0_stages, unit_flag_has_one_tile)
+MX_RULES = (*RULES, whole_scale_factor, stages_fit)
 
 
 def _stages(c: Config) -> tuple[int, ...]:
@@ -104,6 +104,10 @@ def _preload_policy(p: Problem, c: Config) -> str:
     return template("MmadPreloadAsyncWithCallback", "ArchTag", 1, *_stages(c), c["l0c_buffers"], *flags)
 
 
+def aswt_scheduler(config: Config) -> str:
+    return "Gemm::Block::BlockSchedulerAswt<L1TileShape, L0TileShape>"
+
+
 def _pingpong_refusal(p: Problem) -> Refusal:
     """On Atlas A2 the older policy of this name serves all but HF32, and no policy of this file takes a bias."""
     return Accepts({"tf32": None})(p) if on_a2(p) else _PLAIN(p)
@@ -120,25 +124,25 @@ def _vector_example(p: Problem) -> Config | None:
     return single | {"base_m": FRACTAL, "base_n": 128, "base_k": base_k, "k_l1_a": 2 * base_k} if p.m == 1 else None
 
 
-_PINGPONG = _policy("MmadPingpong")
+PINGPONG, MX_POLICY = _policy("MmadPingpong"), _policy("MmadMx")
 
 KERNELS = (
     catlass_kernel(
         "pingpong",
-        policy=_PINGPONG,
+        policy=PINGPONG,
         matmul=lambda p: "BasicMatmulTla",
         refusal=_pingpong_refusal,
         tunes=_STAGED | {"layout": ("nd", "nz"), "order": SWIZZLES},
-        rules=_RULES,
+        rules=RULES,
     ),
     catlass_kernel(
         "preload",
         policy=_preload_policy,
         matmul=lambda p: "BasicMatmulTla",
         refusal=Accepts(_TYPES, ["950"], ["mixed formats"]),
-        tunes=_USUAL | _ND | {"order": SWIZZLES[:4], "shuffle_k": (False, True)},
+        tunes=USUAL | _ND | {"order": SWIZZLES[:4], "shuffle_k": (False, True)},
         fixed={"preload": True},
-        rules=(*_RULES, preload_has_a_stage),
+        rules=(*RULES, preload_has_a_stage),
     ),
     catlass_kernel(
         "full_load_a",
@@ -146,52 +150,52 @@ KERNELS = (
         scheduler=full_load_scheduler,
         matmul=lambda p: "MatmulFullLoadATla",
         refusal=_PLAIN,
-        tunes=_USUAL | _ND,
+        tunes=USUAL | _ND,
         fixed={"full_load": "a", "order": "row_runs"},
-        rules=(*_RULES, bias_fits_half),
+        rules=(*RULES, bias_fits_half),
         baseline=full_load_example,
     ),
     catlass_kernel(
         "splitk_matmul",
-        policy=_PINGPONG,
+        policy=PINGPONG,
         scheduler=swizzle("SplitkGemmIdentityBlockSwizzle"),
         matmul=lambda p: "MultiCoreSplitkMatmulTla",
         refusal=_SLICED,
-        tunes=_USUAL | _ND | _TWO_SWIZZLES,
+        tunes=USUAL | _ND | _TWO_SWIZZLES,
         fixed={"algorithm": "split_k", "k_cut": "chunks", "k_splits": schedulers.split_factor},
-        rules=_RULES,
+        rules=RULES,
     ),
     catlass_kernel(
         "tail_splitk_matmul",
-        policy=_PINGPONG,
+        policy=PINGPONG,
         scheduler=swizzle("TailSplitkGemmIdentityBlockSwizzle"),
         matmul=lambda p: "TailMultiCoreSplitkMatmulTla",
         refusal=_SLICED,
-        tunes=_USUAL | _ND | _TWO_SWIZZLES,
+        tunes=USUAL | _ND | _TWO_SWIZZLES,
         fixed={"algorithm": "stream_k", "k_cut": "chunks", "k_splits": schedulers.tail_split_factor},
-        rules=_RULES,
+        rules=RULES,
         baseline=last_round_example,
     ),
     catlass_kernel(
         "streamk_matmul",
-        policy=_PINGPONG,
+        policy=PINGPONG,
         scheduler=swizzle("StreamkGemmIdentityBlockSwizzle"),
         matmul=lambda p: "StreamkMatmulTla",
         refusal=_SLICED,
-        tunes=_USUAL | _ND | _TWO_SWIZZLES,
+        tunes=USUAL | _ND | _TWO_SWIZZLES,
         fixed={"algorithm": "stream_k", "k_cut": "runs"},
-        rules=_RULES,
+        rules=RULES,
         baseline=last_round_example,
     ),
     catlass_kernel(
         "vector_matmul",
-        policy=_PINGPONG,
+        policy=PINGPONG,
         scheduler=lambda config: "Gemm::Block::GemmIdentityBlockSwizzle<3, 1>",
         matmul=lambda p: "BasicMatmulTla",
         refusal=vector_refusal(Accepts(_FLOATS, ["950"])),
-        tunes=_USUAL | {"base_m": (FRACTAL,), "buffer_depth": (2, 1), "l0_buffers": (2, 1), "unit_flag": (False,)},
+        tunes=USUAL | {"base_m": (FRACTAL,), "buffer_depth": (2, 1), "l0_buffers": (2, 1), "unit_flag": (False,)},
         fixed={"algorithm": "gemv", "order": "swizzle_n:3"},
-        rules=(*_RULES, stages_fit),
+        rules=(*RULES, stages_fit),
         baseline=_vector_example,
     ),
     catlass_kernel(
@@ -200,20 +204,20 @@ KERNELS = (
         matmul=lambda p: None,
         refusal=_dequant_refusal,
         tunes=_STAGED | {"layout": ("nd", "nz"), "order": SWIZZLES},
-        rules=_RULES,
+        rules=RULES,
     ),
     catlass_kernel(
         "mx_matmul",
-        policy=_policy("MmadMx"),
+        policy=MX_POLICY,
         matmul=lambda p: "MxMatmulTla",
         refusal=_MX,
         tunes=_STAGED | {"scale_k_l1": LADDER, "order": SWIZZLES},
-        rules=_MX_RULES,
+        rules=MX_RULES,
     ),
     catlass_kernel(
         "mx_matmul_aswt",
-        policy=_policy("MmadMx"),
-        scheduler=lambda config: "Gemm::Block::BlockSchedulerAswt<L1TileShape, L0TileShape>",
+        policy=MX_POLICY,
+        scheduler=aswt_scheduler,
         matmul=lambda p: "MxMatmulTla",
         refusal=_MX,
         tunes=_STAGED | {"scale_k_l1": LADDER},
@@ -222,7 +226,7 @@ KERNELS = (
             "tail_m": lambda p, c: schedulers.aswt_grid(p, c)[0],
             "tail_n": lambda p, c: schedulers.aswt_grid(p, c)[1],
         },
-        rules=_MX_RULES,
+        rules=MX_RULES,
         baseline=example_tiling,
     ),
 )
