@@ -15,6 +15,12 @@ def test_a_table_is_looked_up_and_exported(run):
     assert run("export --format cann-samples --out tilings.h", STORED / "table.json").status == 0
 
 
+def test_a_folder_gets_a_new_report(run):
+    shutil.copytree(STORED / "folder", "out")
+    assert run("report out").status == 0
+    assert "16x" in Path("out/report.html").read_text(encoding="utf-8")
+
+
 def test_a_chip_file_keeps_its_constants():
     chip = load_chip(STORED / "chip.yaml")
     assert (chip.cores, chip.timing["launch_us"]) == (20, 4.5)

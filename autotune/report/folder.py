@@ -7,8 +7,10 @@ from typing import Any
 import pandas as pd
 
 from ascend_kernels.config import FIELDS, Config
+from ascend_kernels.kernel import Kernel
 from ascend_kernels.problem import PROBLEM_FIELDS, Problem, make_problem
-from autotune.files.configs_csv import SPELLINGS
+from ascend_kernels.targets import GENERIC
+from autotune.files.configs_csv import SPELLINGS, TILE
 from autotune.files.csv import numbers, read_csv
 from autotune.table import Group, Table, load_table
 from hwmodel.support.errors import InputError
@@ -48,7 +50,7 @@ class Folder:
 
     def leaderboard(self, searched: Row) -> list[Row]:
         path = self.path / "leaderboards" / Path(searched.get("leaderboard", "")).name
-        return _rows(path, ("kernel", *FIELDS, "time_us", "source", "trial")) if path.is_file() else []
+        return _rows(path, ("kernel", *TILE, "time_us", "source", "trial")) if path.is_file() else []
 
 
 def read_folder(path: Path) -> Folder:
@@ -56,7 +58,9 @@ def read_folder(path: Path) -> Folder:
         raise InputError(f"{path}: no table.json; give it a folder that sweep or search --out wrote")
     table = load_table(path)
     searched: dict[tuple[str, ...], dict[int, Row]] = {}
-    for row in _rows(path / "summary.csv", (*_IDENTITY, "m", "kernel", *FIELDS, "time_us", "source"), "m"):
+    for row in _rows(
+        path / "summary.csv", ("m", "k", "n", "dtype", "chip", "target", "kernel", *TILE, "time_us", "source"), "m"
+    ):
         if row["time_us"] and row["m"]:
             searched.setdefault(_identity(row), {})[int(row["m"])] = row | {"m": int(row["m"])}
     layers, shared = [], len({(group.problem["chip"], group.target) for group in table.groups}) == 1
@@ -72,6 +76,7 @@ def _rows(path: Path, required: tuple[str, ...], *more_numbers: str) -> list[Row
     """Cells are text, but for the columns of numbers, in which an empty one is None."""
     frame = read_csv(path, spellings=_SPELLINGS, required=required)
     columns = {name: cells.tolist() for name, cells in frame.items()}
+    columns |= {name: [""] * len(frame) for name in FIELDS if name not in frame}  # newer than the file
     for name in (*_NUMBERS, *more_numbers):
         values = numbers(frame, name, path).tolist() if name in frame else [None] * len(frame)
         columns[name] = [None if pd.isna(value) else value for value in values]
@@ -94,8 +99,9 @@ def _problem(group: Group) -> Problem | None:
         return None
 
 
-def config_of(row: Row) -> Config:
-    return {name: field.decode(field.encode(row.get(name))) for name, field in FIELDS.items()}
+def config_of(problem: Problem, row: Row, kernel: Kernel = GENERIC) -> Config:
+    """The whole config of a row or entry. A field that is newer than it takes the kernel's neutral value."""
+    return kernel.complete(problem, {name: row[name] for name in FIELDS if row.get(name, "") != ""})
 
 
 def clipped(text: object) -> str:

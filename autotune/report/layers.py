@@ -81,7 +81,9 @@ class Outcome:
         if problem is None or not predicted:
             return None, []
         by_algorithm = {each["config"].get("algorithm"): each for each in predicted}
-        samples = [(problem.with_sizes(m=each["m_min"]), config_of(each["config"])) for each in by_algorithm.values()]
+        samples = [
+            (problem.with_sizes(m=each["m_min"]), config_of(problem, each["config"])) for each in by_algorithm.values()
+        ]
         lows, highs = zip(*(uncertainty.error_range(*sample) for sample in samples), strict=True)
         return [min(lows), max(highs)], sorted({gap for sample in samples for gap in uncertainty.uncalibrated(*sample)})
 

@@ -115,9 +115,7 @@ def _progress(board: Sequence[Row], default: Row | None, most: int) -> dict[str,
 def _proposals(problem: Problem, target: str, rows: dict[str, Row]) -> dict[str, Proposal] | None:
     """None unless all are legal: the timer takes no others, and a chip file may have been edited."""
     try:
-        found = {
-            role: Proposal(find_kernel(problem, row["kernel"], target), config_of(row)) for role, row in rows.items()
-        }
+        found = {role: _proposal(problem, row, target) for role, row in rows.items()}
     except InputError:
         return None
     return None if any(kernel.broken_rules(problem, config) for kernel, config in found.values()) else found
@@ -144,3 +142,8 @@ def _pictures(problem: Problem, proposals: dict[str, Proposal], instructions: in
         "differences": [[describe_changes(each.changes), each.gain_us, each.gain] for each in steps],
         "heat": heat_map(problem, proposals.get("tuned", first), [each.config for each in proposals.values()]),
     }
+
+
+def _proposal(problem: Problem, row: Row, target: str) -> Proposal:
+    kernel = find_kernel(problem, row["kernel"], target)
+    return Proposal(kernel, config_of(problem, row, kernel))

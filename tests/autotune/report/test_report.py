@@ -159,7 +159,7 @@ def test_missing_and_damaged_files(folder, run):
     assert "no leaderboard" in data_of(folder)["shapes"][0]["detail"]["notes"][0]
     text = (folder / "table.json").read_text()
     (folder / "table.json").write_text(text.replace('"time_us":[', '"time_us":[null,', 1))
-    assert "table.json: groups[0].entries[0].time_us[0]" in run("report", folder).err
+    assert "table.json: damaged: groups[0].entries[0].time_us[0]" in run("report", folder).err
     (folder / "table.json").write_text(text)
     (folder / "summary.csv").write_text("m,k,n\n1,2,3\n")
     for place, cause in ((folder, "summary.csv: no column"), ("nowhere", "no table.json")):
