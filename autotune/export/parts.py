@@ -45,7 +45,11 @@ def one_for_each_shape(table: Table) -> list[Group]:
     """For formats that find an entry by its sizes and transposes alone. As in a lookup, cold L2 goes before warm."""
     shapes: dict[tuple[Any, ...], list[Group]] = {}
     for group in table.groups:
-        shapes.setdefault(tuple(group.problem.get(name) for name in ("k", "n", "trans_a", "trans_b")), []).append(group)
+        shape = (
+            group.problem.get("groups", 1),
+            *(group.problem.get(name) for name in ("k", "n", "trans_a", "trans_b")),
+        )
+        shapes.setdefault(shape, []).append(group)
     chosen = [[group for group in alike if "l2" not in group.unusual] or alike for alike in shapes.values()]
     for first, *others in chosen:
         if others:
