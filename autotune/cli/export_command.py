@@ -44,6 +44,6 @@ def command(
         facts = {"format": format, "out": str(out), "complete": loaded.complete, **export.facts}
         print_json(facts | {"summary": export.summary, "hazards": export.hazards})
     else:
-        note(f"wrote {out}")
+        note(f"wrote {out}" if export.files else "wrote nothing")
         for line in export.summary:
             print(line)

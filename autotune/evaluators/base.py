@@ -82,4 +82,7 @@ def median_outcome(run: Callable[[], Outcome], repeats: int) -> Outcome:
         runs = sorted((run() for _ in range(repeats)), key=lambda each: each.time_us or 0.0)
     except TrialError as error:
         return Outcome(reason=str(error))
-    return replace(runs[repeats // 2], time_us=median(each.time_us or 0.0 for each in runs))
+    middle = next((each for each in runs if each.reason), runs[repeats // 2])
+    untuned = [each.untuned_us for each in runs if each.untuned_us]
+    time_us = None if middle.reason else median(each.time_us or 0.0 for each in runs)
+    return replace(middle, time_us=time_us, untuned_us=median(untuned) if untuned else None)

@@ -10,11 +10,12 @@ from autotune.options import SearchOptions
 from autotune.table.sources import MODEL
 from hwmodel.support.errors import InputError, unknown
 
-MSPROF, COMMAND = "msprof", "command"
-_OPTIONS = {  # of each named evaluator, with the one that it needs first
+MSPROF, COMMAND, TORCH = "msprof", "command", "torch"
+_OPTIONS = {  # of each named evaluator, with the one that it needs, if any, first
     MODEL: (),
     MSPROF: ("launchers", "repeats", "timeout", "devices"),
     COMMAND: ("command", "build_command", "repeats", "timeout", "devices"),
+    TORCH: ("repeats", "timeout", "devices"),
 }
 
 
@@ -31,10 +32,12 @@ def make_evaluator(options: SearchOptions) -> Evaluator:
     _refuse_others(options, given, _OPTIONS[given])
     if given == MODEL:
         return ModelEvaluator(options.jobs)
+    from autotune.evaluators import command, msprof, pytorch
+
+    if given == TORCH:
+        return pytorch.TorchEvaluator(options)
     if not getattr(options, _OPTIONS[given][0]):
         raise InputError(f"the evaluator {given} needs --{_OPTIONS[given][0]}")
-    from autotune.evaluators import command, msprof
-
     return msprof.MsprofEvaluator(options) if given == MSPROF else command.CommandEvaluator(options)
 
 

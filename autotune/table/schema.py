@@ -37,7 +37,7 @@ class EntryData(TypedDict):
     default_us: Annotated[list[float | None], _TWO_TIMES]
     target: NotRequired[str]  # of the kernel, which may differ from the group's
     hazards: NotRequired[list[str]]  # a sentence for each
-    checked: NotRequired[bool]  # whether the config ran on the CPU against a reference
+    checked: NotRequired[bool]  # whether the output of a run on the device matched a reference
     low_us: NotRequired[Figure]  # the range of time_us
     high_us: NotRequired[Figure]
     gain_low: NotRequired[Figure]  # the range of the gain, as a share of the time that it is over

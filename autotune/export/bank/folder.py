@@ -15,7 +15,7 @@ from ascend_kernels.targets.cann.bank import QUANT_MATMUL, VARIABLE, bank_file, 
 from ascend_kernels.targets.cann.reach import probably_runs_matmul_v2, probably_skips_quant_bank
 from autotune.export.bank.entries import Entry, LeftOut, bank_entries
 from autotune.export.bank.existing import hidden_banks, read_bank
-from autotune.export.intervals import intervals_of
+from autotune.export.intervals import hazards_of, intervals_of
 from autotune.export.result import Export, Request
 from hwmodel.support.errors import InputError
 
@@ -65,7 +65,7 @@ def bank_folder(request: Request) -> Export:
         **{"hidden_banks": [str(root) for root in hidden], "setting": setting},
     }
     texts = {file.path: "".join(f"{line}\n" for line in file.lines) for file in files if file.written}
-    return Export(texts, summary, facts=facts)
+    return Export(texts, summary, hazards_of(each.interval for each in written), facts)
 
 
 def _file_of(problem: Problem) -> Path:
