@@ -20,9 +20,9 @@ def _refusal(p: Problem) -> Refusal:
 
 def _unknown_default(p: Problem) -> str | None:
     if operator_of(p) == QUANT_MATMUL:
-        return f"The default is unknown: {QUANT_MATMUL} has a closed tiler."
+        return f"{QUANT_MATMUL} has a closed tiler"
     path = default_tiling(p)
-    return f"The default is unknown: {MATMUL} {path}." if isinstance(path, str) else None
+    return f"{MATMUL} {path}" if isinstance(path, str) else None
 
 
 def _caveats(p: Problem) -> list[str]:
