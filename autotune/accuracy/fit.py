@@ -9,14 +9,13 @@ import pandas as pd
 import yaml
 from scipy.optimize import least_squares
 
-from autotune.accuracy.measurements import DATA, PIPES, TIMES, Measurements
+from autotune.accuracy.measurements import DATA, PIPES, Measurements
 from autotune.accuracy.validate import APART
 from hwmodel.support.errors import InputError
 
-FOLDS = 5
 _NOISE = 0.03  # larger errors count in proportion, not by their square
 _PIPE_WEIGHT = 0.3
-_PARTNERS = 12  # the slower rows of its group with which a row's order is compared
+_ORDER_WEIGHT = 3.0  # a pair in the wrong order misleads a search, where an error that both share does not
 _STEP = 0.03  # in spreads; large enough to look past the kinks where another pipe takes over
 _DETERMINED = 0.7  # the most of a constant's spread that may be left after the fit
 
@@ -33,6 +32,7 @@ class Prior:
 class Fit:
     constants: dict[str, float]
     undetermined: list[str]
+    covariance: np.ndarray  # of the constants' posterior, in their order
 
 
 @cache
@@ -63,14 +63,11 @@ class _Errors:
         self.measured, self.timed = measurements.measured, measurements.rows["timed"].to_numpy()
         self.group = pd.factorize(measurements.rows["group"])[0]
         self.size = np.bincount(self.group)[self.group]
-        shape = measurements.rows["shape"].to_numpy()
-        self.weight = np.bincount(shape)[shape] ** -0.25  # rows of one shape share much of their error
-        real = self.measured["time_us"]
-        order = np.lexsort((real, self.group))
-        first = np.concatenate([order[:-gap] for gap in range(1, _PARTNERS)])
-        second = np.concatenate([order[gap:] for gap in range(1, _PARTNERS)])
-        apart = (self.group[first] == self.group[second]) & (real[second] > APART * real[first])
-        self.faster, self.slower = first[apart], second[apart]
+        self.weight = np.sqrt(measurements.weights())  # residuals are squared
+        real, (first, second) = self.measured["time_us"], measurements.pairs()
+        self.faster, self.slower = np.where(real[first] < real[second], (first, second), (second, first))
+        self.apart = real[self.slower] > APART * real[self.faster]
+        self.pair_weight = np.sqrt(_ORDER_WEIGHT * measurements.pair_weights(first))
 
     def of_rows(self, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Log ratios, and the same less their group's mean."""
@@ -83,7 +80,7 @@ class _Errors:
         parts = [
             (errors[self.timed], self.weight[self.timed]),
             (within_group[self.size > 1], self.weight[self.size > 1]),
-            (np.maximum(0.0, np.log(APART) - lead), self.weight[self.faster]),
+            (np.maximum(0.0, np.log(APART) - lead[self.apart]), self.pair_weight[self.apart]),
         ]
         for name in PIPES:
             known = self.timed & ~np.isnan(self.measured[name])
@@ -100,7 +97,8 @@ def row_errors(measurements: Measurements, predicted: np.ndarray) -> np.ndarray:
     return np.abs(np.where(errors.timed, *errors.of_rows(predicted)))
 
 
-def fit(measurements: Measurements, priors: Mapping[str, Prior]) -> Fit:
+def fit(measurements: Measurements, priors: Mapping[str, Prior], start: Mapping[str, float] | None = None) -> Fit:
+    """Finds the likeliest constants. A `start` near them only saves time."""
     centre, spread, low, high = np.array([(p.value, p.spread, *p.bounds) for p in priors.values()], float).T
     errors = _Errors(measurements)
 
@@ -114,24 +112,14 @@ def fit(measurements: Measurements, priors: Mapping[str, Prior]) -> Fit:
 
     bounds = (low - centre) / spread, (high - centre) / spread
     # dogbox leaves a constant that no row bears on exactly where it was.
-    found = least_squares(residuals, np.zeros(len(priors)), slopes, bounds, "dogbox", ftol=1e-3, max_nfev=25)
-    spread_left = np.sqrt(np.diag(np.linalg.inv(found.jac.T @ found.jac)))
+    first = np.clip((np.array([start[name] for name in priors]) - centre) / spread, *bounds) if start else 0 * centre
+    found = least_squares(residuals, first, slopes, bounds, "dogbox", ftol=1e-3, max_nfev=25)
+    covariance = np.linalg.inv(found.jac.T @ found.jac)
+    spread_left = np.sqrt(np.diag(covariance))
     values = np.clip([float(f"{value:.3g}") for value in centre + spread * found.x], low, high)
     values = np.where(np.abs(found.x) < 1e-6, centre, values)
     return Fit(
         constants=dict(zip(priors, values.tolist(), strict=True)),
         undetermined=[name for name, left in zip(priors, spread_left, strict=True) if left > _DETERMINED],
+        covariance=covariance * np.outer(spread, spread),
     )
-
-
-def cross_validated(
-    measurements: Measurements, priors: Mapping[str, Prior], units: np.ndarray, seed: int = 0
-) -> np.ndarray:
-    """Each row's TIMES under constants fitted without any row of its unit. There must be two units or more."""
-    codes, distinct = pd.factorize(units)
-    folds = (np.random.default_rng(seed).permutation(len(distinct)) % FOLDS)[codes]
-    times = np.empty(len(measurements), TIMES)
-    for fold in np.unique(folds):
-        constants = fit(measurements.take(folds != fold), priors).constants
-        times[folds == fold] = measurements.take(folds == fold).predicted(constants)
-    return times

@@ -1,32 +1,40 @@
 """The rows of a measurement file that the model can be held against."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from ascend_kernels.batch import Batch
 from ascend_kernels.columns import Columns
-from ascend_kernels.config import decode_column
 from ascend_kernels.problem import PROBLEM_FIELDS, SIZES
-from ascend_kernels.timing.predict import predict
 from ascend_kernels.timing.roofline import roofline
-from autotune.accuracy.uncertainty import traits
+from autotune.accuracy.error_model import ErrorModel
+from autotune.accuracy.exposure import Exposure, exposure_of
+from autotune.accuracy.marks import marks_of
 from autotune.files.configs_csv import SHORTEST_US, TILE, Group, cells_of, is_predicted, kernel_times, read_candidates
 from autotune.files.csv import numbers
 from hwmodel.chips.chip import Chip
 from hwmodel.support.errors import InputError
+from hwmodel.support.parsing import flag
 
 DATA = Path(__file__).parent / "data"
 SHIPPED = DATA / "measurements.csv"
 PIPES = ("mac_us", "mte1_us", "mte2_us")
 TIMES = np.dtype([(name, np.float64) for name in ("time_us", *PIPES)])
+# Rows of one shape share most of their error, and shapes of one source some of it. So n of them count as n**power.
+_SHAPE_POWER, _SOURCE_POWER = 0.25, 0.7
+_MOST_PARTNERS = 50  # in a larger group, each row is paired with a sample of the others
 
 
 @dataclass(frozen=True)
 class Measurements:
-    """`rows` has id, line, family, timed, and numbers for shape and group. The groups' `rows` are positions in it."""
+    """`rows` has id, line, family, source, timed, default, and numbers for shape and group.
+
+    The `rows` of `groups` are positions in it.
+    """
 
     rows: pd.DataFrame
     measured: np.ndarray  # TIMES, with NaN where a pipe was not measured
@@ -46,13 +54,27 @@ class Measurements:
         families = self.rows["family"].to_numpy()
         return {family: self.take(families == family) for family in pd.unique(families)}
 
-    def predicted(self, constants: Mapping[str, float] | None = None) -> np.ndarray:
-        """The model's TIMES, with these timing constants in place of the chips' own."""
-        times = np.empty(len(self), TIMES)
+    def batches(self, constants: Mapping[str, float] | None = None) -> Iterator[tuple[np.ndarray, Batch]]:
+        """Yields the rows in batches, with their places. `constants` replace the chips' own."""
         for group in self.groups:
             problem = replace(group.problem, chip=group.problem.chip.with_constants(constants or {}))
-            times[group.rows] = predict(problem, group.configs)[["time_us", *PIPES]]
+            yield group.rows, Batch.of_kernel(problem, group.kernel, group.configs)
+
+    def predicted(self, constants: Mapping[str, float] | None = None) -> np.ndarray:
+        """Gives the model's TIMES."""
+        times = np.empty(len(self), TIMES)
+        for places, batch in self.batches(constants):
+            times[places] = batch.predictions()[["time_us", *PIPES]]
         return times
+
+    def exposure(self, errors: ErrorModel, constants: Mapping[str, float] | None = None) -> Exposure:
+        """Gives how far each row's prediction is exposed to each cause of error."""
+        # Marks are of the chips as the file names them, whatever constants are being tried.
+        parts = [
+            exposure_of(own, errors, tried.predictions())
+            for (_, own), (_, tried) in zip(self.batches(), self.batches(constants), strict=True)
+        ]
+        return Exposure.joined(parts)[np.argsort(np.concatenate([group.rows for group in self.groups]))]
 
     def roofline(self) -> np.ndarray:
         times = np.empty(len(self), TIMES)
@@ -62,16 +84,34 @@ class Measurements:
                 times[name][group.rows] = values
         return times
 
-    def traits(self) -> list[str]:
-        """What these rows cover, in the words of `trust.traits`."""
-        return sorted(
-            {
-                trait
-                for group in self.groups
-                for algorithm in np.unique(decode_column("algorithm", group.configs["algorithm"]))
-                for trait in traits(group.problem, algorithm)
-            }
+    def marks(self) -> list[list[str]]:
+        """Lists each row's marks."""
+        marks = {row: own for places, batch in self.batches() for row, own in zip(places, marks_of(batch), strict=True)}
+        return [marks[row] for row in range(len(self))]
+
+    def weights(self) -> np.ndarray:
+        """Gives each row's say in a fit. A row that is alone in its shape has about 1."""
+        in_shape = self.rows.groupby(["source", "shape"])["line"].transform("size").to_numpy()
+        shapes = self.rows.groupby("source")["shape"]
+        in_source = shapes.transform("nunique").to_numpy()
+        by_source = (
+            in_source ** (_SOURCE_POWER - 1) * shapes.nunique().sum() / (shapes.nunique() ** _SOURCE_POWER).sum()
         )
+        return in_shape ** (_SHAPE_POWER - 1) * by_source
+
+    def pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        """Gives the places of rows that were measured side by side, each pair once."""
+        group = self.rows["group"].to_numpy()
+        order = np.lexsort((np.random.default_rng(0).permutation(len(self)), group))
+        first = np.concatenate([order[:-gap] for gap in range(1, _MOST_PARTNERS)])
+        second = np.concatenate([order[gap:] for gap in range(1, _MOST_PARTNERS)])
+        together = group[first] == group[second]
+        return first[together], second[together]
+
+    def pair_weights(self, first: np.ndarray) -> np.ndarray:
+        """Gives the say of the pairs with these first rows. A group's pairs together have as much as its rows."""
+        group = pd.factorize(self.rows["group"])[0]
+        return np.bincount(group, self.weights())[group[first]] / np.bincount(group[first])[group[first]]
 
 
 @dataclass(frozen=True)
@@ -133,19 +173,25 @@ def _describe_rows(frame: pd.DataFrame, groups: list[Group], path: Path | str) -
     rows = pd.DataFrame(columns).assign(line=frame.index, timed=use.to_numpy() != "rank")
     ids, named = cells_of(frame, "id").to_numpy(), cells_of(frame, "group").to_numpy()
     rows["id"] = np.where(ids != "", ids, "line " + rows["line"].astype(str))
+    rows["source"] = cells_of(frame, "source").str.split("[@:]", regex=True).str[0].to_numpy()
+    rows["default"] = [_is_default(cell, path, line) for line, cell in cells_of(frame, "is_default").items()]
     rows["shape"] = rows.groupby(["soc", *SIZES], sort=False).ngroup()
     # Where a file names groups, a row without one was measured on its own.
     rows["name"], rows["alone"] = named, np.where(named == "", rows["line"], 0)
     keys = ["family", "name", "alone"] if (named != "").any() else ["shape", "options"]
     rows["group"] = rows.groupby(keys, sort=False).ngroup()
-    return rows[["id", "line", "family", "timed", "shape", "group"]]
+    return rows[["id", "line", "family", "source", "timed", "default", "shape", "group"]]
+
+
+def _is_default(cell: str, path: Path | str, line: object) -> bool:
+    return flag(f"{path}, line {line}: is_default", cell) if cell else False
 
 
 def _on_chip(group: Group, chip: Chip, frame: pd.DataFrame) -> Group:
     """Other parts of the family keep their own cores, clock and memory."""
     own = group.problem.chip
     if own.name != chip.name:
-        chip = replace(own, timing=chip.timing)
+        chip = replace(own, timing=chip.timing, measured=chip.measured, errors=chip.errors)
     elif cells_of(frame, "clock_mhz").iloc[group.rows[0]]:
         chip = replace(chip, clock_mhz=own.clock_mhz)
     return replace(group, problem=replace(group.problem, chip=replace(chip, cores=own.cores)))

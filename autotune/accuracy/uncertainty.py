@@ -1,75 +1,121 @@
-"""How far a prediction can be trusted: its error range, and the gain that it must show to be recommended.
+"""How far a prediction can be trusted: the range of a time, the range of a gain, and what no measurement backs.
 
-The figures come from `make calibrate`.
+All take a batch of legal rows, and cost one prediction for each row. `exposure` says where the ranges come from.
 """
 
-import json
-from collections.abc import Callable
-from functools import cache
-from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from ascend_kernels.columns import Columns
-from ascend_kernels.config import Config, to_records
-from ascend_kernels.emit.tile_grid import cuts_k
-from ascend_kernels.problem import Problem
-from ascend_kernels.timing.roofline import physical_limits
+from ascend_kernels.batch import Batch
+from autotune.accuracy.error_model import ErrorModel, errors_of
+from autotune.accuracy.exposure import CAUSES, Exposure, exposure_of
+from autotune.accuracy.margins import error_range, margins, uncalibrated  # noqa: F401
+from autotune.accuracy.marks import marks_of
+from hwmodel.chips.chip import Chip, family_files
 
 MIN_GAIN = 0.03
-FIGURES = Path(__file__).parent / "data" / "trust.json"
-_REPEAT_US = 0.3  # short measurements of one config differ by this much
-
-# The ways in which configs can leave the default, each with a margin of its own.
-DEPARTURES: dict[str, Callable[[Columns, Columns], np.ndarray]] = {
-    "tile": lambda c, base: (c.base_m != base.base_m) | (c.base_n != base.base_n),
-    "shorter_step": lambda c, base: c.base_k < base.base_k,
-    "more_buffers": lambda c, base: (
-        (c.buffer_depth > np.maximum(base.buffer_depth, 2))
-        | (c.l0_buffers > np.maximum(base.l0_buffers, 2))
-        | (c.l0c_buffers > base.l0c_buffers)
-    ),
-    "fewer_cores": lambda c, base: c.cores < base.cores,
-    "algorithm": lambda c, base: (c.algorithm != base.algorithm) | (c.full_load != base.full_load),
-    "order": lambda c, base: c.order != base.order,
-    "shuffle_k": lambda c, base: c.shuffle_k > base.shuffle_k,
-    "cut_k": lambda c, base: cuts_k(c) > cuts_k(base),
-}
+# Large errors are more common than a normal curve allows, so errors follow Student's t. Nine in ten lie within REACH.
+DEGREES_OF_FREEDOM, REACH = 4, 2.132
+_LARGE_GAIN = 0.10
+_ASSUMED_ERROR = 0.2  # of a constant that is our judgement: a standard deviation, in natural logarithms
 
 
-@cache
-def _figures(family: str) -> dict[str, Any]:
-    """A family without measurements gets the widest error range, with that family's margins."""
-    families = json.loads(FIGURES.read_bytes())
-    return families.get(family) or max(families.values(), key=lambda each: np.ptp(each["error_range"])) | {
-        "measured": []
-    }
+class TimeRanges(NamedTuple):
+    """Nine in ten measured times should lie between `low_us` and `high_us`."""
+
+    time_us: np.ndarray
+    low_us: np.ndarray
+    high_us: np.ndarray
 
 
-def margins(problem: Problem, default: Config, configs: np.ndarray) -> np.ndarray:
-    """For each CONFIG record, the predicted gain over `default` that we believe, at least MIN_GAIN."""
-    least_us = problem.chip.timing["launch_us"] + max(physical_limits(problem).values())
-    margin = np.full(len(configs), max(MIN_GAIN, _REPEAT_US / max(least_us, 10 * _REPEAT_US)))
-    c, base = Columns.of(problem, configs), Columns.of(problem, to_records(default))
-    for name, wider in _figures(problem.chip.family)["margins"].items():
-        margin = np.maximum(margin, wider * DEPARTURES[name](c, base))
-    return margin
+class GainRanges(NamedTuple):
+    """Gains are shares of the baseline's time. Nine in ten measured ones should lie between `low` and `high`."""
+
+    gain: np.ndarray  # as predicted
+    likely: np.ndarray  # a measured gain is as likely to be below this as above
+    low: np.ndarray
+    high: np.ndarray
+    margin: np.ndarray  # the predicted gain at which `low` would be zero
+
+    def sure(self, min_gain: float = MIN_GAIN) -> np.ndarray:
+        """Marks the rows that may be recommended. The higher its `low`, the surer a row is."""
+        return (self.low > 0) & (self.gain >= min_gain)
+
+    def worth_measuring(self, min_gain: float = MIN_GAIN) -> np.ndarray:
+        """Marks the rows that are not sure, but probably gain and may well gain much."""
+        return (self.low <= 0) & (self.likely >= max(min_gain, MIN_GAIN)) & (self.high >= _LARGE_GAIN)
 
 
-def error_range(problem: Problem, config: Config) -> tuple[float, float]:
-    """Factors on a predicted time between which nine in ten of the family's held-out measurements fell."""
-    low, high = _figures(problem.chip.family)["error_range"]
-    return low, high
+def time_ranges(batch: Batch) -> TimeRanges:
+    errors = errors_of(batch.problem.chip)
+    return time_ranges_of(exposure_of(batch, errors), errors)
 
 
-def uncalibrated(problem: Problem, config: Config) -> list[str]:
-    """What about this prediction no measurement backs, such as "dtype int8"."""
-    measured = {*_figures(problem.chip.family)["measured"], *problem.chip.measured}
-    return [trait for trait in traits(problem, config["algorithm"]) if trait not in measured]
+def gain_ranges(batch: Batch, baseline: Batch) -> GainRanges:
+    """Compares each row with its row of `baseline`, or with its only row. The two may have different kernels."""
+    errors = errors_of(batch.problem.chip)
+    return gain_ranges_of(exposure_of(batch, errors), exposure_of(baseline, errors), errors)
 
 
-def traits(problem: Problem, algorithm: str) -> list[str]:
-    """What a measurement must share with a prediction to back it."""
-    named = [f"chip {problem.chip.name}", f"dtype {problem.dtype}", f"algorithm {algorithm}", f"l2 {problem.l2}"]
-    return named + ["trans_a"] * problem.trans_a
+def uncalibrated_marks(batch: Batch) -> list[list[str]]:
+    """Lists what no measurement backs in each row, such as "dtype int8". This predicts nothing."""
+    return marks_of(batch, errors_of(batch.problem.chip).measured)
+
+
+def error_covariance(batch: Batch, others: Batch) -> tuple[np.ndarray, np.ndarray]:
+    """Gives, in log times, the variance of each row's error and its covariance with each of the others'.
+
+    Both batches must be of one problem.
+    """
+    errors = errors_of(batch.problem.chip)
+    own, other = exposure_of(batch, errors), exposure_of(others, errors)
+    unit_variances = sizes_of(errors) ** 2 * DEGREES_OF_FREEDOM / (DEGREES_OF_FREEDOM - 2)
+    between = [own.covariances(other[row : row + 1]) @ unit_variances for row in range(len(others))]
+    return own.variances() @ unit_variances, np.reshape(between, (len(others), len(batch))).T
+
+
+def likely_chips(chip: Chip, count: int) -> list[Chip]:
+    """Gives the chip as it might really be, in opposite pairs.
+
+    Fitted constants are drawn from the calibration's posterior, and those that are our judgement from around it.
+    """
+    draws, entries = errors_of(chip).draws, family_files()[chip.family]["constants"]
+    assumed = [name for name in chip.timing if name not in draws and entries[name]["source"] == "assumed"]
+    factors = np.exp(np.random.default_rng(0).normal(0, _ASSUMED_ERROR, (count, len(assumed))))
+    chips = []
+    for place in range(count):
+        pair, sign = place // 2, (-1) ** place
+        constants = {name: chip.timing[name] * f**sign for name, f in zip(assumed, factors[pair], strict=True)}
+        for name, moves in draws.items():
+            value = chip.timing[name]
+            constants[name] = max(value + sign * moves[pair % len(moves)], value / 4)  # no rate may reach zero
+        chips.append(chip.with_constants(constants))
+    return chips
+
+
+def sizes_of(errors: ErrorModel) -> np.ndarray:
+    return np.array([errors.sizes.get(name, cause.prior) for name, cause in CAUSES.items()])
+
+
+def time_ranges_of(exposure: Exposure, errors: ErrorModel) -> TimeRanges:
+    sizes, time_us = sizes_of(errors), exposure.time_us
+    centre = errors.bias + errors.lean * exposure.leanings() @ sizes
+    reach = REACH * np.sqrt(exposure.variances() @ sizes**2)
+    # Where a user's own rows run faster than the cube can, their clock is not the one that we assume.
+    least_us = 0.0 if errors.bias < 0 else exposure.least_us
+    low_us, high_us = np.maximum(time_us * np.exp(centre - reach), least_us), time_us * np.exp(centre + reach)
+    return TimeRanges(time_us, np.minimum(low_us, time_us), np.maximum(high_us, time_us))
+
+
+def gain_ranges_of(exposure: Exposure, baseline: Exposure, errors: ErrorModel) -> GainRanges:
+    sizes, ratio = sizes_of(errors), exposure.time_us / baseline.time_us
+    centre = errors.lean * exposure.leanings_against(baseline) @ sizes
+    reach = REACH * np.sqrt(exposure.variances_against(baseline) @ sizes**2)
+    return GainRanges(
+        gain=1 - ratio,
+        likely=1 - ratio * np.exp(centre),
+        low=1 - ratio * np.exp(centre + reach),
+        high=1 - ratio * np.exp(np.minimum(0.0, centre - reach)),
+        margin=1 - np.exp(-centre - reach),
+    )

@@ -20,7 +20,8 @@ def command(
 ) -> None:
     """Fit a chip's timing constants to measured times.
 
-    The constants change only if the fit predicts held-out rows clearly better.
+    The constants change only if the fit predicts held-out rows clearly better, and ranks them no worse.
+    Either way, the chip file gets error ranges that hold your rows.
 
     Example: autotune calibrate measured.csv --chip 910b3 --out my-910b3.yaml
     """
@@ -32,6 +33,7 @@ def command(
     from autotune.files.outputs import require_not_input
     from hwmodel.chips.chip import load_chip
     from hwmodel.chips.chip_file import write_chip_file
+    from hwmodel.chips.outdated import FITTED
 
     base = load_chip(chip)
     require_not_input(out, [measured, base.file])
@@ -39,7 +41,8 @@ def command(
     note_unused_rows(file.skipped, file.illegal)
     result = calibrate(file.usable, base, from_priors=from_priors)
     constants = {name: result.chip.timing[name] for name in result.start}
-    sources = {name: f"fitted to {measured.name}" for name, value in constants.items() if value != result.start[name]}
+    moved = [name for name, value in constants.items() if result.fitted and value != result.start[name]]
+    sources = dict.fromkeys(moved, f"{FITTED} {measured.name}")
     write_chip_file(result.chip, out, sources)
     if as_json:
         rest = {"constants": constants, "skipped": file.skipped, "illegal": file.illegal}
@@ -48,11 +51,16 @@ def command(
     print(f"{base.name}: {result.rows} rows, cross-validated by {result.held_out}")
     print_accuracy({"before": result.before, "after, held out": result.after})
     if not result.fitted:
-        print("The fit does not predict held-out rows clearly better, so the constants stay as they were.")
+        print(f"The fit is refused, so the constants stay as they were: {result.refusal}.")
     for name in sources:
-        print(f"  {name:<31}{result.start[name]:g} -> {constants[name]:g}")
+        print(f"  {name:<33}{result.start[name]:g} -> {constants[name]:g}")
     if result.undetermined:
         print(f"These rows could not determine, or not tell apart: {', '.join(result.undetermined)}")
+    if result.ranges["coverage"] is not None:
+        held, width = result.ranges["coverage"], result.ranges["median_width"]
+        print(f"The chip's own ranges hold {held:.0%} of these rows, and high over low is typically {width:.2f}.")
+    if result.still_uncalibrated:
+        print(f"Too few shapes, or too far off, to count as calibrated: {', '.join(result.still_uncalibrated)}")
     if result.held_out == "row":
         print("With so few shapes, this says little about other shapes.")
     print(f"Wrote {out}; use it with --chip {out}")

@@ -20,6 +20,8 @@ def command(
 ) -> None:
     """Compare the model, and the plain roofline, with measured times.
 
+    Also says how many of them the 90% ranges hold, and how many gains that would be called sure are none.
+
     Exit status 1 if a measured row breaks a rule.
 
     Example: autotune validate measured.csv
@@ -39,8 +41,8 @@ def command(
             print_accuracy({name: figures[name] for name in ("model", "roofline")})
             for place, row in enumerate(figures["model"]["worst_rows"]):
                 times = f"predicted {row['time_us']:.1f} us, measured {row['kernel_us']:.1f} us"
-                print(f"  {'' if place else 'worst rows':<31}{row['id']}: {row['error']:+.0%} ({times})")
+                print(f"  {'' if place else 'worst rows':<33}{row['id']}: {row['error']:+.0%} ({times})")
         if not measured:
-            print("The shipped constants were fitted to these rows. docs/model.md has the cross-validated figures.")
+            print("The shipped chips were fitted to these rows. docs/model.md has the cross-validated figures.")
     if file.illegal:
         sys.exit(1)

@@ -171,9 +171,10 @@ def l2_load(chip: Record, region: Record, row_bytes: int) -> float:
 def same_address_cycles_per_byte(chip: Record, region: Record, row_bytes: int, sharers: float, panels: float) -> float:
     """Requests for one line are served one after another, which limits how fast its readers move on.
 
-    `sharers` cores read each of the `panels` that are in use at once. Narrow panels across K share their lines too.
+    `sharers` cores read each of the `panels` that are in use at once. On a 910B, narrow panels across K queue for
+    the lines that they share too.
     """
-    if not region.k_major and not region.blocked:
+    if region.cuts_requests and not region.k_major and not region.blocked:
         sharers *= max(1.0, min(panels, min(LINE_BYTES, region.pitch) / row_bytes))
     return chip.same_address_cycles * sharers * (1.0 + request_waste(region, row_bytes)) / LINE_BYTES
 

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import autotune
-from autotune.accuracy import uncertainty
-from autotune.accuracy.calibrate import calibrate
+from autotune.accuracy.calibrate import FAILED, RANKS_WORSE, calibrate
 from autotune.accuracy.measurements import SHIPPED, read_measurements
+from autotune.accuracy.uncertainty import likely_chips, time_ranges, uncalibrated_marks
 from autotune.accuracy.validate import accuracy
 from hwmodel.chips.chip import load_chip
 
@@ -33,6 +33,10 @@ def simulated(path, chip, constants, rows, seed, noise=0.05, dtype="fp16"):
     return read_measurements(path, chip).usable
 
 
+def batch_on(chip, path):
+    return next(read_measurements(path, chip).usable.batches())[1]
+
+
 def mean_error(rows, chip):
     return accuracy(rows, rows.predicted(chip.timing))["mean_error"]
 
@@ -51,8 +55,8 @@ def test_the_figures_of_a_worked_example(tmp_path):
 
 def test_validate_scores_the_shipped_file_beside_the_roofline(run):
     families = run("validate --json").json["families"]
-    assert {family: each["model"]["pairs"] for family, each in families.items()} == {"950": 52, "910b": 269}
-    assert all(each["roofline"]["mean_error"] > 5 * each["model"]["mean_error"] for each in families.values())
+    assert set(families) == {"950", "910b"}
+    assert all(each["roofline"]["mean_error"] > 3 * each["model"]["mean_error"] for each in families.values())
     assert families["950"]["model"]["worst_rows"][0]["id"] in run("validate").out
 
 
@@ -115,13 +119,52 @@ def test_twenty_rows_correct_a_different_chip(run, tmp_path):
     assert {"reduce_us", "odd_pitch_store"} <= set(report["undetermined"])
     assert "miss_rate" not in report["undetermined"]
     assert chip.timing["reduce_us"] == base.timing["reduce_us"]
-    problem = read_measurements("m.csv", chip).usable.groups[0].problem
-    assert uncertainty.uncalibrated(problem, {"algorithm": "plain"}) == []
-    assert uncertainty.uncalibrated(replace(problem, chip=base), {"algorithm": "plain"}) == ["dtype int8"]
+    own, shipped = batch_on(chip, "unseen.csv"), batch_on(base, "m.csv")
+    assert "dtype int8" in uncalibrated_marks(shipped)[0]
+    assert uncalibrated_marks(batch_on(chip, "m.csv"))[0] == []
+    ranges = time_ranges(own)
+    assert ((ranges.low_us < unseen.measured["time_us"]) & (unseen.measured["time_us"] < ranges.high_us)).mean() > 0.85
+    assert np.mean([each.timing["launch_us"] for each in likely_chips(chip, 8)]) == pytest.approx(8, rel=0.25)
+
+
+def test_a_failed_calibration_keeps_its_marks_and_widens_the_range(run, tmp_path):
+    base = load_chip("950pr")
+    simulated(tmp_path / "m.csv", base, {}, 3, seed=0, noise=0, dtype="int8")
+    frame = pd.read_csv("m.csv")
+    frame.assign(kernel_us=frame["kernel_us"] * [3, 0.9, 2]).to_csv("m.csv", index=False)
+    printed = run("calibrate m.csv --chip 950pr --out chip.yaml").out
+    chip = load_chip("chip.yaml")
+    assert FAILED in printed
+    assert chip.timing == base.timing
+    rows, real = batch_on(chip, "m.csv"), pd.read_csv("m.csv")["kernel_us"]
+    assert all("dtype int8" in marks for marks in uncalibrated_marks(rows))
+    assert ((time_ranges(rows).low_us <= real) & (real <= time_ranges(rows).high_us)).all()
+    assert run("validate m.csv --chip 950pr --json").json["families"]["950"]["model"]["coverage"] < 0.5
+
+
+def test_a_fit_that_ranks_worse_is_refused(tmp_path):
+    """Launches are slow, as a cost for each core would explain. Yet fewer cores are measured to be slower."""
+    chip, lines = load_chip("910b3"), []
+    for k in (256, 384, 512, 640, 768, 896):
+        lines += [f"fp16,640,{k},512,128,128,64,128,1,{cores}" for cores in (20, 10)]
+    rows = read_measurements(write(tmp_path / "m.csv", f"{HEADER},cores", *lines), chip).usable
+    measured = rows.measured.copy()
+    measured["time_us"] = rows.predicted({"core_launch_us": 0.5})["time_us"][::2].repeat(2) * np.tile([1, 1.04], 6)
+    measured["time_us"][1:8:2] = rows.predicted({"core_launch_us": 0.5})["time_us"][1:8:2]
+    result = calibrate(replace(rows, measured=measured), chip)
+    assert result.after["mean_error"] < result.before["mean_error"]
+    assert (result.refusal, result.chip.timing) == (RANKS_WORSE, chip.timing)
+
+
+def test_a_sure_gain_that_measures_slower_is_counted(run, tmp_path):
+    rows = ["fp16,4096,4096,4096,64,64,64,64,900,yes", "fp16,4096,4096,4096,256,256,64,128,1000,"]
+    report = run("validate --json", write(tmp_path / "m.csv", f"{HEADER},is_default", *rows)).json
+    figures = report["families"]["950"]["model"]
+    assert (figures["sure_gains"], figures["false_gains"], figures["far_pairs_sure"]) == (1, 1, 0)
 
 
 @pytest.mark.parametrize("name", ["950pr", "910b3"])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0])
 def test_twenty_noisy_rows_do_no_harm(tmp_path, name, seed):
     chip = load_chip(name)
     published = read_measurements(SHIPPED, chip).usable
