@@ -19,6 +19,11 @@ Command = Callable[..., None]
 def _problem_options(
     shape: Annotated[str, Option(metavar="M K N", help="Also MxKxN, and with trailing transposes: M K N 0 1.")],
     batch: Annotated[int | None, Option(help="Matrices in the batch.")] = None,
+    groups: Annotated[int | None, Option(help="Experts that share the M rows, each with its own B.")] = None,
+    routing: Annotated[str | None, Option(help="How rows fall on groups: uniform (default), even or skewed.")] = None,
+    group_rows: Annotated[
+        str | None, Option(metavar="R,R,...", help="Each group's rows, in place of a routing.")
+    ] = None,
     dtype: Annotated[
         str | None, Option(help="mxfp8 (default), mxfp4, bf16, fp16, int8, w8a8, w8a16, w4a8, ...")
     ] = None,

@@ -29,6 +29,7 @@ _OTHER_NAMES = {
     "dtype_b": _joined(_TYPE, _B),
     "out_dtype": _joined(_TYPE, _C),
     "batch": "b|bs|bsz|(num)?batch(es)?(count|size|num|dim)?|批大小",
+    "groups": "(num|n)(groups|experts)|(group|expert)(num|count)|experts",
     "trans_a": f"{_joined(_TRANSPOSE, _A)}|ta|opa",
     "trans_b": f"{_joined(_TRANSPOSE, _B)}|tb|opb",
     "chip": "(chip|soc)(name|type|model|version)?|芯片(型号)?",

@@ -9,6 +9,7 @@ import pandas as pd
 from ascend_kernels.config import FIELDS, Config
 from ascend_kernels.kernel import Kernel
 from ascend_kernels.problem import PROBLEM_FIELDS, Problem, make_problem
+from ascend_kernels.problem_groups import UNGROUPED
 from ascend_kernels.targets import GENERIC
 from autotune.files.configs_csv import SPELLINGS, TILE
 from autotune.files.csv import numbers, read_csv
@@ -84,7 +85,7 @@ def _rows(path: Path, required: tuple[str, ...], *more_numbers: str) -> list[Row
 
 
 def _identity(row: Row) -> tuple[str, ...]:
-    return tuple(str(row.get(name)).lower() for name in _IDENTITY)
+    return tuple(str((UNGROUPED | row).get(name)).lower() for name in _IDENTITY)
 
 
 def _label(group: Group, shared: bool) -> str:
@@ -94,7 +95,7 @@ def _label(group: Group, shared: bool) -> str:
 
 def _problem(group: Group) -> Problem | None:
     try:
-        return make_problem(**group.problem | {"m": 1})
+        return make_problem(**group.problem | {"m": group.entries[0]["m_min"]})
     except InputError:
         return None
 

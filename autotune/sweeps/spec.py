@@ -127,6 +127,8 @@ def _shapes(outer: Scope, item: Any, place: str) -> Iterator[Shape]:
         raise PlacedError(f"{place}: calls and profiled_us belong to a single m")
     for scope in scopes:
         problem, options = scope.checked(sizes | {"m": max(high for _, high in spans)}, place)
+        if problem.group_rows != "none" and list(spans) != [(problem.m, problem.m)]:
+            raise PlacedError(f"{place}: group_rows belongs to a single m; for several, give groups and a routing")
         name = " ".join(str(label).split())
         yield Shape(name, problem, spans, options, calls, variant=scope.variant, profiled_us=profiled_us)
 

@@ -104,7 +104,14 @@ def _candidates(pieces: Iterable[Piece]) -> list[dict[str, Any]]:
 def _unusual(problem: Problem) -> list[str]:
     """The options that a lookup has to name, since it would get another value by leaving them out."""
     given = {name: getattr(problem, name) for name in _BASIC}
-    for name in ("dtype_b", "scale", "out_dtype", "bias", *PROBLEM_FIELDS):  # the usual types follow in this order
+    for name in (
+        "dtype_b",
+        "scale",
+        "out_dtype",
+        "bias",
+        "group_rows",
+        *PROBLEM_FIELDS,
+    ):  # the usual types follow in this order
         if getattr(make_problem(**given), name) != getattr(problem, name):
             given[name] = getattr(problem, name)
     implied = ("bias",) if "bias_dtype" in given else ()

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 _RAISE: Any = object()
 _TO_BE_NAMED = ("dtype", "chip")  # where a table mixes them
+_UNGROUPED = {"groups": 1, "routing": "none", "group_rows": "none"}  # which a table of release 0.1.0 leaves out
 _SEPARATORS = str.maketrans("", "", " _.-")
 _MOST_REMEMBERED = 4096
 _MOST_LISTED = 12
@@ -139,6 +140,8 @@ class Table:
         `options` are the problem's: dtype, chip, trans_a, trans_b, bias and so on. One that is left out has its
         usual value; dtype and chip may be left out where the table has only one.
         """
+        if options and options.get("group_rows") is not None:
+            options["group_rows"] = _counts_text(options["group_rows"])
         key = (k, n, *options.items()) if options else (k, n)
         starts, rows, lists = self._found.get(key) or self._find(key, options)
         if type(m) is not int:
@@ -185,7 +188,7 @@ class Table:
     def _group(self, k: int, n: int, named: dict[str, Any]) -> Group | None:
         spellings = self.data["spellings"]
         for name in named:
-            if name not in spellings:
+            if name not in spellings and name not in _UNGROUPED:
                 raise TypeError(f"lookup has no option {name!r}; choose from {', '.join(spellings)}")
         for name in _TO_BE_NAMED:
             if name not in named and len(self.data[f"{name}s"]) > 1:
@@ -205,9 +208,11 @@ class Table:
         scheme = spellings["dtype"].get(_squash(dtypes[0])) if dtypes else None
         if isinstance(scheme, dict):  # a dtype such as w8a8 stands for several options
             named = scheme | named | {"dtype": scheme["dtype"]}
-        own = group.problem | {"target": group.target}
+        own = _UNGROUPED | group.problem | {"target": group.target}
 
         def matches(name: str, value: Any) -> bool:
+            if name in _UNGROUPED:  # with one group, every routing is the same
+                return str(own[name]) == str(value).lower() or (name == "routing" and own["groups"] == 1)
             meant = spellings[name].get(_squash(value).removeprefix("ascend" if name == "chip" else ""))
             if name == "chip":  # a SoC's name also finds a chip file that has its cores and buffers
                 chip = _chip_spec(value)
@@ -221,6 +226,11 @@ class Table:
 
 def _named(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
+
+
+def _counts_text(counts: Any) -> str:
+    """Gives `group_rows` as the table holds it, from a list or from text with commas."""
+    return " ".join(counts.replace(",", " ").split() if isinstance(counts, str) else map(str, counts))
 
 
 def _words(options: dict[str, Any]) -> str:

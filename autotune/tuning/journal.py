@@ -44,6 +44,8 @@ class Journal:
         chip = problem.chip  # its timing constants and its file's name change no measurement
         # Options that are off are left out, so that one which a later release adds renames no study.
         switched_on = {name: value for name, value in problem.to_dict().items() if value not in ("none", False)}
+        if problem.groups == 1:
+            del switched_on["groups"]
         about = {
             "problem": switched_on | {"chip": chip.name, "cores": chip.cores, "clock_mhz": chip.clock_mhz},
             "target": target,

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 WIDTH = 80
 PIPE_LABELS = {"mac": "mac", "mte1": "MTE1", "mte2": "MTE2", "fixpipe": "FIXPIPE", "vector": "vector"}
-_ALWAYS_SAID = (*SIZES, "dtype", "out_dtype", "chip")
+_ALWAYS_SAID = (*SIZES, "groups", "dtype", "out_dtype", "chip")
 _ALWAYS_SHOWN = ("base_m", "base_n", "base_k", "k_l1_a", "buffer_depth", "l0c_buffers", "cores")
 _SHOWN_KERNELS = _SHOWN_RULES = 8
 _UNBROKEN = "\xa0"  # a space at which lines do not wrap

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+from ascend_kernels.problem_groups import checked_groups
 from ascend_kernels.problem_types import (
     checked_types,
     is_weight_only,
@@ -60,6 +61,9 @@ class Problem:
     broadcast: str
     rounding: str  # of TF32 inputs: ties to even or away from zero
     reserve: str  # bytes left free for fused work, as "l1=65536 ub=1024", or "none"
+    groups: int  # matrices B that share the m rows of A between them
+    routing: str  # how rows fall on groups; "none" for one group, or beside `group_rows`
+    group_rows: str  # each group's rows, as "128 0 40", or "none"
 
     @property
     def format(self) -> Format:
@@ -115,7 +119,8 @@ class Problem:
 
     def __str__(self) -> str:
         batch = f" batch={self.batch}" if self.batch != 1 else ""
-        return f"m={self.m} k={self.k} n={self.n}{batch} {self.dtype_label}"
+        groups = f" groups={self.groups}" if self.groups != 1 else ""
+        return f"m={self.m} k={self.k} n={self.n}{batch}{groups} {self.dtype_label}"
 
 
 PROBLEM_FIELDS = tuple(field.name for field in fields(Problem))
@@ -132,6 +137,11 @@ def make_problem(**options: Any) -> Problem:
     for name, choices in CHOICES.items():
         typed = given.get(name, choices[0])
         values[name] = one_of(name, _SYNONYMS.get(str(typed).lower(), typed), choices)
+    values |= checked_groups(given, values["m"])
+    if values["groups"] > 1 and (values["batch"] > 1 or values["trans_a"] or values["broadcast"] != "none"):
+        raise InputError("groups share the rows of one A stored [m,k], so they take no batch, broadcast or trans_a")
+    if values["groups"] * values["k"] * values["n"] > MAX_ELEMENTS:
+        raise InputError("groups x k x n is above the limit of 2^40 elements in one matrix")
     chip = load_chip(given.get("chip", "950pr"))
     values |= checked_types(chip, given, bias=values["bias"], scale=values["scale"])
     if values["dtype"] == "tf32":

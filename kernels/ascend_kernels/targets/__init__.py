@@ -19,7 +19,7 @@ TARGETS = {target.name: target for target in (*_CODE_BASES, ANY)}
 
 def default_target(problem: Problem) -> str:
     """Names the first target with a kernel for the problem."""
-    return next(target.name for target in TARGETS.values() if target.by_default and target.accepting(problem))
+    return next((each.name for each in _CODE_BASES if each.by_default and each.accepting(problem)), ANY.name)
 
 
 def find_target(name: str) -> Target:

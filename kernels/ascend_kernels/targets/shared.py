@@ -50,6 +50,7 @@ def needs(problem: Problem) -> list[str]:
         "mixed formats": problem.dtype_b != problem.dtype and not problem.widens_b,
         f"{problem.dtype_b} weights": problem.widens_b,
         "batch": problem.batch != 1,
+        "groups": problem.groups != 1,
         f"{problem.bias_dtype} bias": problem.bias,
         "relu": problem.relu,
         _scale_name(problem): problem.scale != "none",
