@@ -124,7 +124,9 @@ def test_twenty_rows_correct_a_different_chip(run, tmp_path):
     assert uncalibrated_marks(batch_on(chip, "m.csv"))[0] == []
     ranges = time_ranges(own)
     assert ((ranges.low_us < unseen.measured["time_us"]) & (unseen.measured["time_us"] < ranges.high_us)).mean() > 0.85
-    assert np.mean([each.timing["launch_us"] for each in likely_chips(chip, 8)]) == pytest.approx(8, rel=0.25)
+    assert chip.errors["draws"]["miss_rate"][0] == pytest.approx(
+        likely_chips(chip, 2)[0].timing["miss_rate"] - chip.timing["miss_rate"]
+    )
 
 
 def test_a_failed_calibration_keeps_its_marks_and_widens_the_range(run, tmp_path):
@@ -143,14 +145,14 @@ def test_a_failed_calibration_keeps_its_marks_and_widens_the_range(run, tmp_path
 
 
 def test_a_fit_that_ranks_worse_is_refused(tmp_path):
-    """Launches are slow, as a cost for each core would explain. Yet fewer cores are measured to be slower."""
-    chip, lines = load_chip("910b3"), []
-    for k in (256, 384, 512, 640, 768, 896):
-        lines += [f"fp16,640,{k},512,128,128,64,128,1,{cores}" for cores in (20, 10)]
+    """Most rows say that each core is slow to launch. Under such a cost the last pair would be in the wrong order."""
+    chip = load_chip("910b3")
+    lines = [f"fp16,640,{128 * step},512,128,128,64,128,1,{cores}" for step, cores in enumerate([20, 2] * 10, 2)]
+    lines += [f"fp16,640,576,512,128,128,64,128,1,{cores}" for cores in (20, 10)]
     rows = read_measurements(write(tmp_path / "m.csv", f"{HEADER},cores", *lines), chip).usable
     measured = rows.measured.copy()
-    measured["time_us"] = rows.predicted({"core_launch_us": 0.5})["time_us"][::2].repeat(2) * np.tile([1, 1.04], 6)
-    measured["time_us"][1:8:2] = rows.predicted({"core_launch_us": 0.5})["time_us"][1:8:2]
+    measured["time_us"] = rows.predicted({"core_launch_us": 0.5})["time_us"]
+    measured["time_us"][-1] = 1.04 * measured["time_us"][-2]
     result = calibrate(replace(rows, measured=measured), chip)
     assert result.after["mean_error"] < result.before["mean_error"]
     assert (result.refusal, result.chip.timing) == (RANKS_WORSE, chip.timing)

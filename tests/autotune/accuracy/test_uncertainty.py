@@ -63,7 +63,7 @@ def test_a_gain_is_sure_or_worth_measuring_or_neither():
     sizes = {"m": 128, "k": 16384, "chip": "950pr"}
     split = {"algorithm": "split_k"}
     vast = batch({}, split | {"k_splits": 16}, n=256, **sizes)
-    large = batch({}, split | {"k_splits": 2}, n=2304, **sizes)
+    large = batch({}, split | {"k_splits": 4}, m=1024, k=16384, n=1280)
     assert gain_ranges(vast, vast[:1]).sure().tolist() == [False, True]
     assert not gain_ranges(vast, vast[:1]).sure(min_gain=0.99).any()
     unsure = gain_ranges(large, large[:1])
