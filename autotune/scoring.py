@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ascend_kernels.targets import GENERIC
 from ascend_kernels.timing.predict import PIPE_COLUMNS, PREDICTION, predict
-from autotune.files.configs_csv import TILE, read_candidates
+from autotune.files.configs_csv import TILE, cells_of, read_candidates
 
 
 def score(path: Path | str, *, target: str | None = None) -> pd.DataFrame:
@@ -14,7 +15,11 @@ def score(path: Path | str, *, target: str | None = None) -> pd.DataFrame:
     candidates = read_candidates(path, target, required=TILE)
     frame = candidates.frame
     reasons, predictions = np.full(len(frame), "", object), np.zeros(len(frame), PREDICTION)
+    filled_in = np.full(len(frame), "", object)
+    named = (cells_of(frame, "kernel") != "").to_numpy()
     for group in candidates.groups:
+        kernel = np.where(named[group.rows] | (group.kernel is GENERIC), "", f"kernel={group.kernel.name} ")
+        filled_in[group.rows] = [text.strip() for text in kernel.astype(object) + group.filled_in]
         reasons[group.rows] = group.reasons
         legal = group.legal()
         if len(legal.rows):
@@ -23,4 +28,4 @@ def score(path: Path | str, *, target: str | None = None) -> pd.DataFrame:
     results = {column: np.where(reasons == "", predictions[field].round(4), np.nan) for column, field in times.items()}
     if "source" in frame:  # on a measured leaderboard, `source` speaks of the time_us that is replaced here
         frame["source"] = frame["source"].replace("measured", "model")
-    return frame.assign(legal=reasons == "", reason=reasons, **results)
+    return frame.assign(legal=reasons == "", reason=reasons, filled_in=filled_in, **results)

@@ -16,6 +16,7 @@ def command(
     out: Annotated[Path | None, Option(help="A folder for the leaderboard, table and report.")] = None,
     overwrite: Overwrite = False,
     print_target: Annotated[bool, Option("--print-target", help="Print only the executable's name.")] = False,
+    verbose: Annotated[bool, Option("--verbose", help="Also count the configs that each rule pruned.")] = False,
     as_json: Json = False,
 ) -> None:
     """Find, check and report the fastest legal tiling for one shape.
@@ -39,3 +40,5 @@ def command(
         print_json(program if print_target else result.to_dict())
     else:
         print(program if print_target else result)
+        if verbose and not print_target:
+            print(result.describe_pruning())

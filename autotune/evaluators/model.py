@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ascend_kernels.config import to_records
+from ascend_kernels.batch import Batch
 from ascend_kernels.kernel import Proposal
 from ascend_kernels.problem import Problem
 from ascend_kernels.timing.predict import PIPE_COLUMNS
 from autotune.evaluators.base import Evaluator, Outcome
-from autotune.samplers.screening import predict_in_threads
 from autotune.table.sources import MODEL
 
 
@@ -22,7 +21,7 @@ class ModelEvaluator(Evaluator):
     identity = MODEL
 
     def evaluate(self, problem: Problem, proposals: Sequence[Proposal]) -> Iterator[tuple[int, Outcome]]:
-        predictions = predict_in_threads(problem, to_records(*(each.config for each in proposals)), self.jobs)
+        predictions = Batch.of(problem, proposals).predictions(self.jobs)
         for index, prediction in enumerate(predictions):
             pipes = {pipe: float(prediction[f"{pipe}_us"]) for pipe in PIPE_COLUMNS}
             yield index, Outcome(float(prediction["time_us"]), pipes_us=pipes)

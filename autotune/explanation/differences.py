@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ascend_kernels.columns import Columns
 from ascend_kernels.config import FIELDS, decode, encode, to_records
 from ascend_kernels.field import Value
 from ascend_kernels.kernel import Proposal
@@ -77,8 +76,7 @@ def _fastest(problem: Problem, here: Proposal, goal: Proposal, groups: Sequence[
     kernel = goal.kernel if _KERNEL in groups[0] else here.kernel
     old, new = encode(here.config), encode(goal.config)
     codes = {name: np.array([(new if name in group else old)[name] for group in groups]) for name in kernel.tunes}
-    with np.errstate(all="ignore"):
-        configs = Columns(problem, codes, kernel.derived).records(len(groups))
+    configs = kernel.records(problem, codes, len(groups))
     legal = np.flatnonzero(kernel.legal(problem, configs))
     if not len(legal):
         return None

@@ -5,6 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from ascend_kernels.batch import NO_KERNEL
 from ascend_kernels.kernel import Proposal
 from ascend_kernels.targets import kernels_for
 from autotune.explanation.differences import differences
@@ -38,14 +41,15 @@ def explain(
         origin=GIVEN if choice.literal else NARROWED if search_options.space else RECOMMENDED,
         subject=Subject.of(problem, proposal),
         default=default and Subject.of(problem, default),
+        filled_in=choice.filled_in,
         default_is_vendors=not search_options.baseline,
         differences=differences(problem, default, proposal) if default else [],
     )
 
 
 def _rejection(job: Search, choice: Choice) -> Rejection:
-    """Beside a few given fields, the nearest config takes after the vendor's; beside a whole tiling, it is neutral."""
-    problem, (kernel, config, broken_rules, given, literal) = job.problem, choice
+    """Finds the nearest legal config. Fields that were not given aim at the vendor's, unless the tiling was whole."""
+    problem, (kernel, config, broken_rules, given, literal, _) = job.problem, choice
     vendors = None if literal else kernel.default(problem)
     wanted = (vendors or config) | dict(given)
     nearest = nearest_legal(problem, job.settings.kernels, wanted, given)
@@ -56,6 +60,7 @@ def _rejection(job: Search, choice: Choice) -> Rejection:
 
 def _default(job: Search) -> Proposal | None:
     """The default that the settings allow, as in a search; if they allow none, the one without them."""
-    if not job.contenders:
+    if not job.contenders():
         job = Search(job.problem, replace(job.options, space=None))
-    return job.predicted_default[0].reference
+    default = job.defaults.at(np.array([job.problem.m]))
+    return None if default.kernel_index[0] == NO_KERNEL else default.proposal(0)

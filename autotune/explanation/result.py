@@ -49,6 +49,7 @@ class Explanation:
     origin: str  # GIVEN whole, found by a search that the settings NARROWED, or RECOMMENDED
     subject: Subject
     default: Subject | None
+    filled_in: str  # the fields that were neither given nor left neutral
     default_is_vendors: bool
     differences: list[Difference]  # from the default to the subject, in order
 
@@ -63,6 +64,7 @@ class Explanation:
             "legal": True,
             "broken_rules": [],
             "origin": self.origin,
+            "filled_in": self.filled_in,
             **asdict(self.subject),
             "limit": {"kind": kind, "time_us": limit_us, "share": limit_us / self.subject.time_us},
             "default": self.default and asdict(self.default),

@@ -26,6 +26,7 @@ def describe_explanation(explanation: Explanation) -> str:
         [wrapped(describe_problem(problem))],
         [
             *_heading(title, subject),
+            *[wrapped(explanation.filled_in, "  From the kernel's default: ")] * bool(explanation.filled_in),
             wrapped(describe_limit(problem, subject.time_us, subject.bounding_pipe), "  "),
             *(wrapped(warning, "  ") for warning in warnings(subject)),
         ],

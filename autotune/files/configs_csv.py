@@ -10,12 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ascend_kernels.columns import Columns
 from ascend_kernels.config import FIELD_SPELLINGS, FIELDS
-from ascend_kernels.field import Derivation
-from ascend_kernels.kernel import KERNEL_SETTING, Kernel, Target, TilingRows
+from ascend_kernels.filling import Cells, fill_in
+from ascend_kernels.kernel import Kernel, Target, TilingRows
 from ascend_kernels.problem import MAX_ELEMENTS, MAX_SIZE, PROBLEM_FIELDS, SIZES, Problem, checked_sizes, make_problem
-from ascend_kernels.rule import LEGAL, first_broken
 from ascend_kernels.targets import ANY, GENERIC, TARGETS, find_kernel, kernels_for
 from autotune.files.csv import numbers
 from autotune.files.problem_columns import read_problems
@@ -46,10 +44,13 @@ class Group:
     kernel: Kernel
     configs: np.ndarray
     reasons: np.ndarray  # "" where the row is legal
+    filled_in: np.ndarray  # the fields that each row left out and that its kernel cannot leave neutral, as text
 
     def select(self, chosen: np.ndarray) -> "Group":
         problem = self.problem.with_sizes(**{name: getattr(self.problem, name)[chosen] for name in SIZES})
-        return Group(self.rows[chosen], problem, self.kernel, self.configs[chosen], self.reasons[chosen])
+        return Group(
+            self.rows[chosen], problem, self.kernel, self.configs[chosen], self.reasons[chosen], self.filled_in[chosen]
+        )
 
     def legal(self) -> "Group":
         return self.select(self.reasons == "")
@@ -65,7 +66,7 @@ class Candidates:
 def read_candidates(
     path: Path | str, target: str | None = None, required: Sequence[str] = (), chip: Chip | None = None
 ) -> Candidates:
-    """Judges each row by its kernel's rules; one that names none by the first kernel of `target` that runs it."""
+    """Completes each row, and judges it by its kernel's rules. One that names none means `target`'s plain kernel."""
     target = target and one_of("target", target, TARGETS)
     frame, notes = read_problems(path, spellings=SPELLINGS, required=required)
     sizes = _sizes(frame, path)
@@ -83,11 +84,11 @@ def read_candidates(
             problem = _problem(first, clocks[rows[0]], Path(path).parent, chip)
             problem = problem.with_sizes(**{name: column[rows] for name, column in sizes.items()})
             kernels, refusal = _kernels(problem, first.get("kernel"), target or first.get("target"))
-        own_cells = {name: (codes[rows], given[rows]) for name, (codes, given) in cells.items()}
+        own_cells = {name: Cells(codes[rows], given[rows]) for name, (codes, given) in cells.items()}
         if own_names:
             groups += _judge_in_own_names(rows, problem, own_names, own_cells)
             continue
-        groups += _first_that_runs([_judge(rows, problem, kernel, own_cells, refusal) for kernel in kernels])
+        groups += _judge(rows, problem, kernels, own_cells, refusal)
     return Candidates(frame, groups, notes)
 
 
@@ -177,25 +178,20 @@ def _kernels(problem: Problem, name: str | None, target: str | None) -> tuple[Se
 
 
 def _judge(
-    rows: np.ndarray, problem: Problem, kernel: Kernel, cells: dict[str, tuple[np.ndarray, np.ndarray]], refusal: str
-) -> Group:
-    def cell_or_derived(name: str) -> Derivation:
-        codes, given = cells.get(name, (0, np.False_))
-        fallback = kernel.derived.get(name, lambda p, c: 0)
-        return lambda p, c: codes if given.all() else np.where(given, codes, fallback(p, c))
-
-    with np.errstate(all="ignore"):
-        configs = Columns(problem, {}, {name: cell_or_derived(name) for name in FIELDS}).records(len(rows))
-    group = Group(rows, problem, kernel, configs, np.full(len(rows), refusal, object))
-    if refusal:
-        return group
-    broken = first_broken(kernel.rules, problem, configs)
-    for index in np.unique(broken[broken != LEGAL]):
-        chosen = broken == index
-        group.reasons[chosen] = kernel.rules[index].describe(problem, Columns.of(problem, configs), chosen)
-    for name in TILE:
-        group.reasons[~cells[name][1] if name in cells else slice(None)] = f"no tiling: the row has no {name}"
-    return group
+    rows: np.ndarray, problem: Problem, kernels: Sequence[Kernel], cells: dict[str, Cells], refusal: str
+) -> Iterator[Group]:
+    """Completes some rows, and yields them by kernel."""
+    untiled = {name: ~cells[name].given if name in cells else np.ones(len(rows), bool) for name in TILE}
+    # A row without a tile gets no default one, for it would be timed as something that nobody ran.
+    tile = {
+        n: Cells(cells[n].codes if n in cells else np.zeros(len(rows), int), np.ones(len(rows), bool)) for n in TILE
+    }
+    filled = fill_in(problem, kernels, cells | tile, len(rows))
+    reasons, filled_in = np.full(len(rows), refusal, object) if refusal else filled.batch.reasons(), filled.describe()
+    for name, lacks_it in untiled.items():
+        reasons[lacks_it & (not refusal)] = f"no tiling: the row has no {name}"
+    for kernel, places, own in filled.batch.by_kernel():
+        yield Group(rows[places], own.problem, kernel, own.configs, reasons[places], filled_in[places])
 
 
 class _OwnNames(NamedTuple):
@@ -224,24 +220,13 @@ def _in_own_names(frame: pd.DataFrame, wanted: str | None, path: Path | str) -> 
     return None
 
 
-def _judge_in_own_names(
-    rows: np.ndarray, problem: Problem, own: _OwnNames, cells: dict[str, tuple[np.ndarray, np.ndarray]]
-) -> Iterator[Group]:
+def _judge_in_own_names(rows: np.ndarray, problem: Problem, own: _OwnNames, cells: dict[str, Cells]) -> Iterator[Group]:
     for kernel, chosen, codes, reasons in own.rows.read(problem, {n: each[rows] for n, each in own.columns.items()}):
         _, refusal = _kernels(problem, kernel.name, own.target.name)
-        given = {name: (column, np.ones(len(rows), bool)) for name, column in codes.items()}
-        group = _judge(rows, problem, kernel, cells | given, refusal)
+        given = {name: Cells(column, np.ones(len(rows), bool)) for name, column in codes.items()}
+        (group,) = _judge(rows, problem, [kernel], cells | given, refusal)
         if not refusal:
             group.reasons[reasons != ""] = reasons[reasons != ""]
             empty = own.empty[rows]
             group.reasons[empty != ""] = "no tiling: the row has no " + empty[empty != ""]
         yield group.select(chosen)
-
-
-def _first_that_runs(tries: list[Group]) -> list[Group]:
-    """Gives each row to the first kernel for which it is legal, or else to the first that has its settings."""
-    if len(tries) == 1:
-        return tries
-    standing = [[0 if not why else 2 if why.startswith(KERNEL_SETTING) else 1 for why in t.reasons] for t in tries]
-    chosen = np.argmin(standing, axis=0)
-    return [tries[index].select(chosen == index) for index in np.unique(chosen)]

@@ -1,48 +1,31 @@
-"""Samplers that know the space, and so propose a legal config by its number."""
+"""What the trial loop asks of a sampler, and the simplest samplers."""
 
-from abc import abstractmethod
-from typing import Any
+from collections.abc import Iterable, Set
 
-from optuna import Study
-from optuna.distributions import BaseDistribution, IntDistribution
-from optuna.samplers import BaseSampler
-from optuna.trial import FrozenTrial
-
-NUMBER = "config_number"
+from ascend_kernels.kernel import Proposal
 
 
-class NumberSampler(BaseSampler):
-    tried: set[int]  # the trial loop keeps this up to date
+class Sampler:
+    """Proposes legal configs by their number in a space."""
 
-    @abstractmethod
-    def propose(self, study: Study, tried: set[int]) -> int | None:
-        """An untried config's number, or None if this sampler has no preference left."""
+    def propose(self, taken: Set[int]) -> int | None:
+        """Gives the number of a config that is not taken, or None if this sampler has no preference left."""
+        raise NotImplementedError
 
-    def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
-        return {}
-
-    def sample_relative(
-        self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
-    ) -> dict[str, Any]:
-        return {}
-
-    def sample_independent(
-        self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
-    ) -> int:
-        assert isinstance(param_distribution, IntDistribution)
-        number = self.propose(study, self.tried)
-        if number is None:
-            number = len(self.tried) * 2_654_435_761 % (param_distribution.high + 1)  # scattered over the space
-            while number in self.tried:
-                number = (number + 1) % (param_distribution.high + 1)
-        return number
+    def learn(self, proposal: Proposal, time_us: float | None) -> None:
+        """Hears of each finished trial, whoever proposed it. A trial that failed has no time."""
 
 
-class GridSampler(NumberSampler):
-    """Every legal config in turn or, with fewer trials than that, evenly spaced ones."""
+class ListSampler(Sampler):
+    """Proposes the configs of a list in turn."""
 
-    def __init__(self, legal: int, trials: int):
-        self._queue = (step * legal // trials for step in range(trials))
+    def __init__(self, numbers: Iterable[int]):
+        self._queue = iter(numbers)
 
-    def propose(self, study: Study, tried: set[int]) -> int | None:
-        return next((number for number in self._queue if number not in tried), None)
+    def propose(self, taken: Set[int]) -> int | None:
+        return next((number for number in self._queue if number not in taken), None)
+
+
+def grid_sampler(legal: int, trials: int) -> Sampler:
+    """Proposes every legal config or, with fewer trials than that, evenly spaced ones."""
+    return ListSampler(step * legal // trials for step in range(trials))

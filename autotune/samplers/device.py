@@ -6,22 +6,21 @@ model lacks, which moves configs together as far as their settings are alike. Th
 highest expected gain on the best so far, which early on means one that is unlike those already tried.
 """
 
+from collections.abc import Set
 from typing import NamedTuple
 
 import numpy as np
-from optuna import Study
-from optuna.trial import TrialState
 from scipy.special import ndtr
 
-from ascend_kernels.config import FIELDS, Config, to_records
+from ascend_kernels.batch import Batch
+from ascend_kernels.config import FIELDS
 from ascend_kernels.field import Number
 from ascend_kernels.kernel import Proposal
 from ascend_kernels.timing.predict import predict
-from autotune.samplers.base import NumberSampler
+from autotune.samplers.base import Sampler
 from autotune.samplers.pool import with_other_constants
 from autotune.space.numbering import number_of
-from autotune.space.settings import EXTRA
-from autotune.space.space import CANDIDATE, Space
+from autotune.space.space import Space
 
 _CHIPS = 24
 # Standard deviations, in natural logarithms.
@@ -34,49 +33,45 @@ _SCALES = {1: 0, 3: 3, 10: 6}  # effects may be this many times larger, given th
 _FAILURE = 0.1  # how much slower than expected a failed trial is taken to be
 
 
-class LearningSampler(NumberSampler):
-    def __init__(self, space: Space, pool: np.ndarray):
-        """`pool` holds the CANDIDATE records to choose from."""
-        self._space, self._pool = space, pool
+class LearningSampler(Sampler):
+    def __init__(self, space: Space, pool: Batch):
+        """It chooses among the configs of `pool`, each with every combination of the extra parameters."""
+        self._space, extras = space, space.settings.extras
         self._problems = [space.problem, *with_other_constants(space.problem, _CHIPS)]
-        self._open = np.ones(len(self._pool), bool)
-        self._rows = {self._proposal(row).key[1:]: row for row in range(len(self._pool))}
-        self._candidates = self._pool  # and after them, whatever else has been tried
-        self._log_times = self._predictions(self._pool)
+        self._proposals = [Proposal(kernel, config | each) for kernel, config in pool.proposals() for each in extras]
+        self._open = np.ones(len(self._proposals), bool)
+        self._rows = {proposal.key: row for row, proposal in enumerate(self._proposals)}
+        # The pool, and after it whatever else has been tried.
+        self._candidates = pool[np.arange(len(pool)).repeat(len(extras))]
+        self._log_times = self._predictions(pool).repeat(len(extras), axis=0)
+        self._times: dict[int, float | None] = {}
 
-    def propose(self, study: Study, tried: set[int]) -> int | None:
-        finished = study.get_trials(deepcopy=False, states=(TrialState.COMPLETE, TrialState.FAIL))
-        times = {self._row(trial.user_attrs["kernel"], trial.user_attrs["config"]): trial.value for trial in finished}
-        taken = (self._space.describe(each) for each in self._space.at(np.array(sorted(tried), int)))
-        pending = [row for kernel, config in taken if (row := self._row(kernel.name, config)) not in times]
-        self._open[[row for row in (*times, *pending) if row < len(self._pool)]] = False
-        for row in np.argsort(-self._expected_gains(times, pending)[: len(self._pool)], kind="stable"):
+    def learn(self, proposal: Proposal, time_us: float | None) -> None:
+        self._times[self._row(proposal)] = time_us
+
+    def propose(self, taken: Set[int]) -> int | None:
+        rows = map(self._row, self._space.proposals(np.array(sorted(taken), int)))
+        pending = [row for row in rows if row not in self._times]
+        self._open[[row for row in (*self._times, *pending) if row < len(self._open)]] = False
+        for row in np.argsort(-self._expected_gains(self._times, pending)[: len(self._open)], kind="stable"):
             if self._open[row]:
-                if (number := number_of(self._space, self._proposal(row))) is not None:
+                if (number := number_of(self._space, self._proposals[row])) is not None:
                     return number
                 self._open[row] = False  # a rule bars this value of an extra parameter here
         return None
 
-    def _proposal(self, row: int) -> Proposal:
-        return Proposal(*self._space.describe(self._pool[row]))
+    def _row(self, proposal: Proposal) -> int:
+        if proposal.key not in self._rows:
+            batch = Batch.of(self._space.problem, [proposal], self._candidates.kernels)
+            self._rows[proposal.key] = len(self._proposals)
+            self._proposals.append(proposal)
+            self._candidates = self._candidates.join(batch)
+            self._log_times = np.concatenate([self._log_times, self._predictions(batch)])
+        return self._rows[proposal.key]
 
-    def _row(self, kernel: str, config: Config) -> int:
-        key = (kernel, *sorted(config.items()))
-        if key not in self._rows:
-            settings = self._space.settings
-            # A default may have a kernel or extra parameters that the space lacks.
-            extra = next((place for place, each in enumerate(settings.extras) if each.items() <= config.items()), 0)
-            index = next((place for place, each in enumerate(settings.kernels) if each.name == kernel), -1)
-            candidate = np.array([(index, extra, to_records(config)[0])], CANDIDATE)
-            self._rows[key] = len(self._candidates)
-            self._candidates = np.concatenate([self._candidates, candidate])
-            self._log_times = np.concatenate([self._log_times, self._predictions(candidate)])
-        return self._rows[key]
-
-    def _predictions(self, candidates: np.ndarray) -> np.ndarray:
-        """Log times: a row for each candidate, with the chip as we know it and then as it might be."""
-        configs, places = np.unique(candidates["config"], return_inverse=True)
-        return np.log(np.stack([predict(problem, configs)["time_us"] for problem in self._problems], 1))[places]
+    def _predictions(self, batch: Batch) -> np.ndarray:
+        """Log times: a row for each config, with the chip as we know it and then as it might be."""
+        return np.log(np.stack([predict(problem, batch.configs)["time_us"] for problem in self._problems], 1))
 
     def _expected_gains(self, times: dict[int, float | None], pending: list[int]) -> np.ndarray:
         prior = self._log_times.mean(axis=1)
@@ -97,7 +92,7 @@ class LearningSampler(NumberSampler):
         def surprise(gram: np.ndarray) -> float:
             return float(errors @ np.linalg.solve(gram, errors) + np.linalg.slogdet(gram)[1])
 
-        settings, extras = _effects(self._space, self._candidates, rows)
+        settings, extras = _effects(self._space, self._candidates, self._proposals, rows)
         scale = min(_SCALES, key=lambda each: surprise(with_effects(each)[2][done, done]) + _SCALES[each])
         variance, covariance, gram = with_effects(scale)
         mean = prior + covariance[:, done] @ np.linalg.solve(gram[done, done], errors)
@@ -116,10 +111,12 @@ class _Covariance(NamedTuple):
     between: np.ndarray  # every candidate and the trials
 
 
-def _effects(space: Space, candidates: np.ndarray, rows: np.ndarray) -> tuple[_Covariance, _Covariance]:
+def _effects(
+    space: Space, candidates: Batch, proposals: list[Proposal], rows: np.ndarray
+) -> tuple[_Covariance, _Covariance]:
     """Of what the model lacks: in the settings that it knows, and in the extra parameters."""
-    c = candidates["config"]
-    traits = [candidates["kernel"] * 2.0]  # a gap of 2 in a trait leaves little in common
+    c = candidates.configs
+    traits = [candidates.kernel_index * 2.0]  # a gap of 2 in a trait leaves little in common
     for name, field in FIELDS.items():
         if name.startswith(("merge_", "tail_")):
             traits.append((c[name] > 1) * 2.0 * (not name.endswith("_size")))
@@ -131,8 +128,7 @@ def _effects(space: Space, candidates: np.ndarray, rows: np.ndarray) -> tuple[_C
     none = np.zeros((len(c), len(rows)))
     each_alone = _SETTING_EFFECT**2 * sum((np.exp(-gap) for gap in gaps), none)
     together = _JOINT_EFFECT**2 * np.exp(-sum(gaps, none) / 4)
-    extras = space.settings.extras
-    values = [np.array([repr(each[name]) for each in extras])[candidates[EXTRA]] for name in extras[0]]
+    values = [np.array([repr(each.config[name]) for each in proposals]) for name in space.settings.extras[0]]
     same_values = sum((column[:, None] == column[rows] for column in values), none)
     return (
         _Covariance(len(gaps) * _SETTING_EFFECT**2 + _JOINT_EFFECT**2, each_alone + together),

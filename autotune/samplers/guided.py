@@ -1,24 +1,21 @@
-"""The default sampler: proposes from the screening's ranking."""
+"""The default sampler under the model: proposes the leaders of the screening."""
 
 import numpy as np
-from optuna import Study
 
-from autotune.samplers.base import NumberSampler
-from autotune.samplers.screening import rank_within
+from ascend_kernels.labels import labels_of, rank_within
+from autotune.samplers.base import ListSampler, Sampler
+from autotune.samplers.screening import Screened
 
 _PER_TILE = 3  # so that a leaderboard shows more than one tile's variants
 
 
-class GuidedSampler(NumberSampler):
-    def __init__(self, screened: np.ndarray, default_us: float):
-        """`screened` holds SCREENED records, fastest first."""
-        kernels, times = screened["candidate"]["kernel"], screened["time_us"]
-        same_time = rank_within(kernels << 32 | times.astype(np.float32).view(np.int32)) > 0
-        crowded = rank_within(screened["niche"] << 32 | screened["group"]) >= _PER_TILE
-        precedence = 2 + crowded + 2 * same_time
-        precedence[rank_within(kernels) == 0] = 1
-        precedence[0] = precedence[np.argmax(screened["handicapped_us"] < default_us)] = 0
-        self._queue = iter(screened["number"][np.argsort(precedence, kind="stable")].tolist())
-
-    def propose(self, study: Study, tried: set[int]) -> int | None:
-        return next((number for number in self._queue if number not in tried), None)
+def guided_sampler(screened: Screened, favourite: int) -> Sampler:
+    """Proposes the fastest config and the row `favourite`, then each kernel's fastest, then a varied list by time."""
+    batch, rows = screened.batch, np.arange(len(screened))
+    must_come = (rows == 0) | (rows == favourite)
+    leads_its_kernel = rank_within(batch.kernel_index) == 0
+    repeats_a_time = rank_within(labels_of(batch.kernel_index, batch.time_us.astype(np.float32).view(np.int32))) > 0
+    crowds_its_tile = rank_within(screened.tile_labels) >= _PER_TILE
+    later = ~must_come & ~leads_its_kernel
+    order = np.lexsort((crowds_its_tile & later, repeats_a_time & later, later, ~must_come))
+    return ListSampler(screened.places["number"][order].tolist())

@@ -1,17 +1,16 @@
 """The configs that are worth device time: those that would lead if the model were wrong in some likely way."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
 
 import numpy as np
 
+from ascend_kernels.batch import Batch
+from ascend_kernels.labels import first_of_each, labels_of, rank_within
 from ascend_kernels.problem import Problem
-from ascend_kernels.timing.predict import predict
-from autotune.samplers.screening import rank_within, screen
-from autotune.space.settings import EXTRA
+from autotune.samplers.screening import Judge, Screened, screen
 from autotune.space.space import Space
-from autotune.tuning.policy import Policy
 
 CONSTANT_ERROR = 0.2  # a standard deviation, in natural logarithms
 _DOUBT = 0.1
@@ -31,71 +30,41 @@ def with_other_constants(problem: Problem, count: int) -> list[Problem]:
     return [replace(problem, chip=problem.chip.with_constants(dict(zip(timing, row, strict=True)))) for row in values]
 
 
-def admitted(space: Space, policy: Policy, candidates: np.ndarray) -> np.ndarray:
-    """A mask of the CANDIDATE records that may be recommended."""
-    mask = np.zeros(len(candidates), bool)
-    for index, kernel in enumerate(space.settings.kernels):
-        if (own := candidates["kernel"] == index).any():
-            mask[own] = policy.admits(kernel, candidates["config"][own])
-    return mask
-
-
-def make_pool(space: Space, policy: Policy, seeds: np.ndarray) -> np.ndarray:
-    """CANDIDATE records, each with every value of the extra parameters. `seeds` are the defaults' CONFIG records."""
-    own, *others = (
-        _screened(space, problem, policy, seeds)
-        for problem in (space.problem, *with_other_constants(space.problem, _SCREENINGS))
-    )
+def make_pool(space: Space, judge: Judge, seeds: Batch) -> Batch:
+    """Gives the configs to choose from, without their extra parameters. `seeds` are the defaults."""
+    problems = (space.problem, *with_other_constants(space.problem, _SCREENINGS))
+    own, *others = (_screened(space, problem, judge, seeds) for problem in problems)
     leaders = [_leaders(own, _LEADERS[0]), *(_leaders(each, _LEADERS[1]) for each in others)]
-    variants = np.concatenate(_variants(space, own[rank_within(_tiles(own)) == 0][:_VARIED_TILES]))
-    variants = variants[admitted(space, policy, variants)]
-    fastest = np.argsort(predict(space.problem, variants["config"])["time_us"], kind="stable")
-    pool = np.concatenate([*leaders, variants[fastest[:_VARIANTS]]])
-    extras = len(space.settings.extras)
-    pool = pool[_first_of_each(pool)][: _MOST // extras]
-    crossed = np.repeat(pool, extras)
-    crossed[EXTRA] = np.tile(np.arange(extras), len(pool))
-    return crossed
+    variants = Batch.join(*_variants(space, own.places[rank_within(own.tile_labels) == 0][:_VARIED_TILES]))
+    variants = variants[np.isfinite(judge(variants))]
+    pool = Batch.join(*leaders, variants[np.argsort(variants.time_us, kind="stable")[:_VARIANTS]])
+    return pool.distinct()[: _MOST // len(space.settings.extras)]
 
 
-def _screened(space: Space, problem: Problem, policy: Policy, seeds: np.ndarray) -> np.ndarray:
-    """SCREENED records that may be recommended or, if there are none, all."""
+def _screened(space: Space, problem: Problem, judge: Judge, seeds: Batch) -> Screened:
+    """Gives the screened configs that may be recommended or, if there are none, all."""
     elsewhere = copy(space)
     elsewhere.problem = problem
-    screened = screen(elsewhere, policy.handicapped, seeds, doubt=_DOUBT)
-    screened = screened[_first_of_each(screened["candidate"])]
-    is_admitted = np.isfinite(screened["handicapped_us"])
+    screened = screen(elsewhere, judge, seeds, doubt=_DOUBT)
+    screened = screened[first_of_each(screened.batch.labels)]
+    is_admitted = np.isfinite(screened.handicapped_us)
     return screened[is_admitted] if is_admitted.any() else screened
 
 
-def _first_of_each(candidates: np.ndarray) -> np.ndarray:
-    """The rows that differ from all earlier ones in more than their extra parameters."""
-    plain = candidates.copy()
-    plain[EXTRA] = 0
-    return np.sort(np.unique(plain.view(f"V{plain.itemsize}"), return_index=True)[1])
+def _leaders(screened: Screened, count: int) -> Batch:
+    crowded = rank_within(screened.tile_labels) >= _PER_TILE
+    leads_its_method = rank_within(screened.places["method"]) == 0
+    return screened.batch[np.argsort(1 + crowded - leads_its_method, kind="stable")[:count]]
 
 
-def _tiles(screened: np.ndarray) -> np.ndarray:
-    return screened["niche"] << 32 | screened["group"]
-
-
-def _leaders(screened: np.ndarray, count: int) -> np.ndarray:
-    crowded = rank_within(_tiles(screened)) >= _PER_TILE
-    leads_its_niche = rank_within(screened["niche"]) == 0
-    return screened["candidate"][np.argsort(1 + crowded - leads_its_niche, kind="stable")[:count]]
-
-
-def _variants(space: Space, leaders: np.ndarray) -> Sequence[np.ndarray]:
-    """Each leader's fastest schedule for every core count, with and without a tail split and an edge merge."""
-    found = []
+def _variants(space: Space, leaders: np.ndarray) -> Iterator[Batch]:
+    """Yields each leader's fastest schedule for every core count, with and without a tail split and an edge merge."""
     for leader in leaders:
-        index = leader["candidate"]["kernel"]
-        part = space.parts[index]
+        part = space.parts[leader["part"]]
         schedules, _ = part.schedules.of_groups(leader["group"][None])
-        candidates = part.candidates(index, np.full(len(schedules), leader["body"]), schedules)
-        candidates = candidates[candidates[EXTRA] == leader["candidate"][EXTRA]]
-        candidates = candidates[np.argsort(predict(space.problem, candidates["config"])["time_us"], kind="stable")]
-        c = candidates["config"]
-        kinds = 4 * c["cores"] + 2 * (c["tail_m"] * c["tail_n"] > 1) + (c["merge_m"] * c["merge_n"] > 1)
-        found.append(candidates[rank_within(kinds) == 0])
-    return found
+        batch = part.batch(space.problem, np.full(len(schedules), leader["body"]), schedules).distinct().timed()
+        batch = batch[np.argsort(batch.time_us, kind="stable")]
+        c = batch.configs
+        yield batch[
+            first_of_each(labels_of(c["cores"], c["tail_m"] * c["tail_n"] > 1, c["merge_m"] * c["merge_n"] > 1))
+        ]

@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from ascend_kernels.columns import Columns
 from ascend_kernels.config import FIELDS, Config, decode, encode
 from ascend_kernels.field import Number
 from ascend_kernels.kernel import Kernel, Proposal
@@ -37,7 +36,7 @@ def nearest_legal(
 ) -> Proposal | None:
     """It keeps as many of the `given` fields as it can. None if these kernels have no legal config at all."""
     wish = _Wish(config, given)
-    parts = [part for part in Space(problem, Settings(tuple(kernels))).parts if part.legal]
+    parts = [part for part in Space(problem, Settings(tuple(kernels), tuple(kernels))).parts if part.legal]
     found = [Proposal(part.kernel, _closer(problem, part.kernel, _nearest_in(part, wish), wish)) for part in parts]
     return min(found, key=lambda each: wish.distance(encode(each.config)), default=None)
 
@@ -60,9 +59,7 @@ def _closer(problem: Problem, kernel: Kernel, record: np.ndarray, wish: _Wish) -
         have, wanted = int(record[name][0]), wish.codes[name]
         reach = min(abs(have - wanted), _REACH) if isinstance(FIELDS[name], Number) else 0
         values = np.append(have, wanted + np.arange(-reach, reach + 1) if name in wish.given else wanted)
-        with np.errstate(all="ignore"):
-            codes = {each: record[each] for each in kernel.tunes} | {name: values}
-            configs = Columns(problem, codes, kernel.derived).records(len(values))
+        configs = kernel.records(problem, {each: record[each] for each in kernel.tunes} | {name: values}, len(values))
         configs = configs[kernel.legal(problem, configs)]
         record = configs[[wish.distance({each: configs[each] for each in FIELDS}).argmin()]]
     return decode(record[0])

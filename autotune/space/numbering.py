@@ -1,4 +1,4 @@
-"""Finds a config's number in a space: the inverse of `Space.at`."""
+"""Finds a config's number in a space: the inverse of `Space.proposals`."""
 
 from collections.abc import Mapping
 
@@ -18,18 +18,20 @@ def number_of(space: Space, proposal: Proposal) -> int | None:
         return None
     index = settings.kernels.index(kernel)
     part, codes = space.parts[index], encode(config) | {EXTRA: settings.extras.index(extras)}
-    for body in _matching(part.bodies, np.arange(len(part.bodies.group)), codes)[:1]:
+    groups = np.flatnonzero(part.sizes)
+    tile = {name: codes[name] for name in part.group_axes}
+    its_bodies, _ = part.bodies.of_groups(part.bodies.group[_matching(part.bodies, part.bodies.starts[groups], tile)])
+    for body in _matching(part.bodies, its_bodies, codes)[:1]:
         of_its_group, _ = part.schedules.of_groups(part.bodies.group[[body]])
         for schedule in _matching(part.schedules, of_its_group, codes)[:1]:
             numbers = space.firsts[index] + part.numbers(np.array([body]), np.array([schedule]))
-            if space.describe(space.at(numbers)[0])[1] == config:  # derived fields must agree as well
+            if space.proposals(numbers)[0].config == config:  # derived fields must agree as well
                 return int(numbers[0])
     return None
 
 
 def _matching(table: Rows, rows: np.ndarray, codes: Mapping[str, int]) -> np.ndarray:
-    matches = np.ones(len(rows), bool)
-    for name, column in table.at(rows).items():
-        if name in codes:
-            matches &= column == codes[name]
-    return rows[matches]
+    for name, code in codes.items():
+        if name in table:
+            rows = rows[np.broadcast_to(table.column(name, rows) == code, rows.shape)]
+    return rows

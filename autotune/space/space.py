@@ -6,21 +6,22 @@ counts and indexes millions of configs with thousands of rows.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import accumulate
 
 import numpy as np
 
+from ascend_kernels.batch import Batch
 from ascend_kernels.columns import Columns, UnboundError
-from ascend_kernels.config import BODY_FIELDS, CONFIG, FIELDS, SCHEDULE_FIELDS, Config, decode, fields_with
+from ascend_kernels.config import BODY_FIELDS, FIELDS, SCHEDULE_FIELDS, fields_with
 from ascend_kernels.field import UNVARIED, Derivation, Role
-from ascend_kernels.kernel import KERNEL_SETTING, Kernel
+from ascend_kernels.kernel import KERNEL_SETTING, Kernel, Proposal
 from ascend_kernels.problem import Problem
 from ascend_kernels.rule import Rule
 from autotune.space.ladders import LADDERS, Ladder
-from autotune.space.settings import EXTRA, Settings
+from autotune.space.settings import EXTRA, KERNEL, Settings
 from hwmodel.support.compiled import Ints
 from hwmodel.support.errors import InputError
 
@@ -28,7 +29,6 @@ SCHEDULE_AXES = (*SCHEDULE_FIELDS, EXTRA)
 REDUNDANT = "redundant"
 MAX_ROWS = 20_000_000  # of one step of crossing
 
-CANDIDATE = np.dtype([("kernel", np.int64), (EXTRA, np.int64), ("config", CONFIG)])
 _GROUP = "group"
 _TILE_AXES = fields_with(Role.QUIRK, Role.METHOD, Role.TILE)  # what schedules always depend on
 
@@ -47,7 +47,8 @@ class _Crossing:
     example: dict[str, str] = field(default_factory=dict)  # a message for each rule that left no row
 
     def columns(self, values: dict[str, Ints]) -> Columns:
-        return Columns(self.problem, values, {n: d for n, d in self.kernel.derived.items() if n not in self.axes})
+        derived = {name: fill for name, fill in self.kernel.derived.items() if name not in self.axes}
+        return Columns(self.problem, values | {KERNEL: np.array(self.kernel.name)}, derived)
 
     def cross(self, names: Sequence[str]) -> None:
         listed = {name: self.axes[name] for name in names if name in self.axes}
@@ -119,6 +120,12 @@ class Rows:
         places = self._order[rows]
         return {name: _gather(column, places) for name, column in self._values.items()}
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._values
+
+    def column(self, name: str, rows: np.ndarray) -> Ints:
+        return _gather(self._values[name], self._order[rows])
+
     def lookups(self, rows: np.ndarray) -> dict[str, Derivation]:
         """As `at`, but a column is gathered only if it is read."""
         places = self._order[rows]
@@ -135,7 +142,7 @@ class KernelSpace:
     """One kernel's legal configs."""
 
     def __init__(self, problem: Problem, kernel: Kernel, settings: Settings):
-        self.kernel = kernel
+        self.kernel, self._offered = kernel, settings.offered
         axes, rules = _axes(kernel, settings), _rules(kernel, settings)
         most_cores = min(max(settings.codes.get("cores", [problem.chip.cores])), problem.chip.cores)
         if "order" in axes and axes["order"] is None and most_cores > 0:  # grids of blocks follow the cores allowed
@@ -165,12 +172,9 @@ class KernelSpace:
             self._problem, {}, self.kernel.derived | self.schedules.lookups(schedules) | self.bodies.lookups(bodies)
         )
 
-    def candidates(self, kernel_index: int, bodies: np.ndarray, schedules: np.ndarray) -> np.ndarray:
-        columns = self.columns(bodies, schedules)
-        candidates = np.empty(len(bodies), CANDIDATE)
-        candidates["kernel"], candidates[EXTRA] = kernel_index, getattr(columns, EXTRA)
-        candidates["config"] = columns.records(len(bodies))
-        return candidates
+    def batch(self, problem: Problem, bodies: np.ndarray, schedules: np.ndarray) -> Batch:
+        configs = self.columns(bodies, schedules).records(len(bodies))
+        return Batch.of_kernel(problem, self.kernel, configs, self._offered)
 
     def numbers(self, bodies: np.ndarray, schedules: np.ndarray) -> np.ndarray:
         """The inverse of `split`."""
@@ -257,16 +261,24 @@ class Space:
         rule, message = min(examples, key=lambda each: each[0] == KERNEL_SETTING, default=("", "no value is left"))
         return f"{message}; target any frees every setting" if rule == KERNEL_SETTING else message
 
-    def at(self, numbers: np.ndarray) -> np.ndarray:
-        """The CANDIDATE records with these numbers, from 0 up to `legal`."""
-        candidates = np.empty(len(numbers), CANDIDATE)
-        for index, (part, first) in enumerate(zip(self.parts, self.firsts, strict=True)):
-            own = (numbers >= first) & (numbers < first + part.legal)
-            if own.any():
-                candidates[own] = part.candidates(index, *part.split(numbers[own] - first))
-        return candidates
+    def batch(self, numbers: np.ndarray) -> Batch:
+        """Gives the configs with these numbers, from 0 up to `legal`, without their extra parameters."""
+        places, batches = [np.zeros(0, int)], [Batch.of(self.problem, [], self.settings.offered)]
+        for part, own, bodies, schedules in self._by_part(numbers):
+            places.append(own)
+            batches.append(part.batch(self.problem, bodies, schedules))
+        return Batch.join(*batches)[np.argsort(np.concatenate(places))]
 
-    def describe(self, candidate: np.void) -> tuple[Kernel, Config]:
-        return self.parts[candidate["kernel"]].kernel, decode(candidate["config"]) | self.settings.extras[
-            candidate[EXTRA]
-        ]
+    def proposals(self, numbers: np.ndarray) -> list[Proposal]:
+        """Gives the configs with these numbers in the user's words, extra parameters included."""
+        extras = np.zeros(len(numbers), int)
+        for part, own, bodies, schedules in self._by_part(numbers):
+            extras[own] = getattr(part.columns(bodies, schedules), EXTRA)
+        pairs = zip(self.batch(numbers).proposals(), extras, strict=True)
+        return [Proposal(kernel, config | self.settings.extras[extra]) for (kernel, config), extra in pairs]
+
+    def _by_part(self, numbers: np.ndarray) -> Iterator[tuple[KernelSpace, np.ndarray, np.ndarray, np.ndarray]]:
+        """Yields each kernel's part, the places of its numbers, and their bodies and schedules."""
+        for part, first in zip(self.parts, self.firsts, strict=True):
+            if len(own := np.flatnonzero((numbers >= first) & (numbers < first + part.legal))):
+                yield part, own, *part.split(numbers[own] - first)

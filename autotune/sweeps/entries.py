@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 from ascend_kernels.emit.program import Program
 from ascend_kernels.kernel import Proposal
 from ascend_kernels.problem import Problem
+from autotune.space.settings import Settings
 from autotune.table.sources import MODEL
+from autotune.tuning.findings import Findings
 from hwmodel.support.compiled import ceil_div
 
 EntryData = dict[str, Any]
@@ -21,6 +23,13 @@ class Pin(NamedTuple):
     source: str
     time_us: float
     default_us: float | None
+    checked: bool = False  # whether a device's output was compared with a reference
+
+    @classmethod
+    def of(cls, findings: Findings, settings: Settings) -> "Pin":
+        pick = findings.recommended
+        proposal = Proposal(settings.kernel(pick.target, pick.kernel), pick.config)
+        return cls(proposal, pick.source, pick.time_us, findings.default_us, pick.checked)
 
 
 def rounded(time_us: float | None) -> float | None:
@@ -44,7 +53,8 @@ def entries_of(problem: Problem, proposal: Proposal, source: str, low: int, high
             yield entry
         following = kernel.tiling_data(problem.with_sizes(m=m + 1), config)
         entry = {
-            **{"m_min": m, "m_max": m, "kernel": kernel.name, "source": source, "config": config},
+            **{"m_min": m, "m_max": m, "target": kernel.target, "kernel": kernel.name},
+            **{"source": source, "config": config},
             "tiling_data": tiling_data,
             "m_fields": [name for name, value in tiling_data.items() if (value, following.get(name)) == (m, m + 1)],
             "workspace_bytes": workspace,

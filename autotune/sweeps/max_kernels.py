@@ -12,13 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from ascend_kernels.batch import Batch
 from ascend_kernels.config import Config, encode
 from ascend_kernels.kernel import LADDER, Kernel
-from ascend_kernels.targets import TARGETS
+from ascend_kernels.targets import TARGETS, find_kernel
 from autotune.space.space import SCHEDULE_AXES
-from autotune.sweeps.ranges.defaults import Defaults
 from autotune.sweeps.ranges.fill import Done, Piece, curve_of
-from autotune.sweeps.ranges.rows import Family
 from autotune.sweeps.tasks import Task
 from autotune.tuning.search import Search
 
@@ -35,8 +34,7 @@ def _build(kernel: Kernel, config: Config) -> tuple[tuple[str, Any], ...]:
 
 
 def _builds(task: Task, rows: Sequence[dict[str, Any]]) -> Iterator[tuple[tuple[str, Any], ...]]:
-    family = Family(Search(task.problem, task.options))
-    return (_build(family.kernel(row["kernel"]), row["config"]) for row in rows)
+    return (_build(find_kernel(task.problem, row["kernel"], task.options.target), row["config"]) for row in rows)
 
 
 def _by_machine(done: Done) -> list[Done]:
@@ -70,7 +68,7 @@ def _best_builds(done: Done, limit: int) -> tuple[Config, ...]:
         votes.update(2 * list(_builds(task, piece["entries"])))
         votes.update(set(_builds(task, [each for search in piece["searches"] for each in search["candidates"]])))
         search = Search(task.problem, task.options)
-        votes.update(dict.fromkeys((_build(*each) for each in search.contenders), len(piece["entries"])))
+        votes.update(dict.fromkeys((_build(*each) for each in search.contenders()), len(piece["entries"])))
     builds = [dict(build) for build, _ in votes.most_common(_MOST_BUILDS)]
     parts = [_slowdowns(task, piece, builds) for task, piece in done]
     slowdowns = np.concatenate(parts, axis=1)
@@ -92,23 +90,24 @@ def _weights(done: Done) -> list[float]:
 
 def _slowdowns(task: Task, piece: Piece, builds: Sequence[Config]) -> np.ndarray:
     """For each build, its time over the free table's at some m of the piece."""
-    family = Family(Search(task.problem, task.options))
-    defaults, (all_m, all_us, _) = Defaults(family, task.low, task.high), curve_of(piece)
+    search, (all_m, all_us, _) = Search(task.problem, task.options), curve_of(piece)
     places = np.unique(np.linspace(0, len(all_m) - 1, _POINTS_PER_PIECE).astype(int))
     ms, free_us = all_m[places].astype(int), all_us[places]
     slowdowns = np.full((len(builds), len(ms)), _UNCOVERED)
     for own, build in zip(slowdowns, builds, strict=True):
-        if not any(kernel.name == build["kernel"] for kernel in family.settings.kernels):
+        if not (kernel := next((each for each in search.settings.kernels if each.name == build["kernel"]), None)):
             continue
         if len(build) == 1:  # it is tiled anew for each m, as in the searches
             searches = piece["searches"]
             ratios = [s["kernel_us"].get(build["kernel"], np.inf) / s["best_us"] for s in searches]
             own[:] = np.interp(ms, [s["m"] for s in searches], np.minimum(ratios, _UNCOVERED))
         else:
-            rows = family.completed(family.kernel(build["kernel"]), ms, encode(build))
-            runs = family.usable(rows)
-            runs[runs] = defaults.admitted(rows[runs])
-            own[runs] = family.timed(rows[runs])["time_us"] / free_us[runs]
+            problem = task.problem.with_sizes(m=ms)
+            configs = kernel.records(problem, encode(build), len(ms))
+            rows = Batch.of_kernel(problem, kernel, configs, search.settings.offered)
+            runs = search.settings.usable(rows)
+            runs[runs] = search.policy.admitted(rows[runs])
+            own[runs] = rows[runs].timed().time_us / free_us[runs]
     return np.maximum(slowdowns, 1)  # a gain that the margins held back makes up for no loss
 
 
@@ -131,15 +130,29 @@ def _cheapest(costs: np.ndarray, count: int) -> Sequence[int]:
 
 
 def cost_of_limit(free: Done, limited: Done, limit: int) -> dict[str, Any]:
-    """The predicted time that the limit adds, at the ends of the free table's cells. A gain counts as nothing."""
+    """Gives the predicted time that the limit adds, at the ends of the free table's cells. A gain counts as nothing.
+
+    It also says where the limit leaves the table furthest behind the default.
+    """
     before = {(task.group, task.low): curve_of(piece)[:2] for task, piece in free}
-    costs, worst = [], {"worst_cost": 0.0, "worst_at": ""}
+    costs, over_default = [], []
     for task, piece in limited:
-        m, free_us = before[task.group, task.low]
-        own = np.maximum(np.interp(m, *curve_of(piece)[:2]) / free_us - 1, 0)
-        costs.append(own.mean())
-        if own.max() > worst["worst_cost"]:
-            at = replace(task, problem=task.problem.with_sizes(m=int(m[own.argmax()])), low=int(m[own.argmax()]))
-            worst = {"worst_cost": round(float(own.max()), 5), "worst_at": str(at)}
-    mean = float(np.average(costs, weights=_weights(limited))) if limited else 0.0
-    return {"limit": limit, "used": builds_used(limited), "mean_cost": round(mean, 5), **worst}
+        (m, free_us), (own_m, own_us, default_us) = before[task.group, task.low], curve_of(piece)
+        costs.append((task, m, np.maximum(np.interp(m, own_m, own_us) / free_us - 1, 0)))
+        over_default.append((task, own_m, np.nan_to_num(own_us / default_us - 1)))
+    mean = float(np.average([own.mean() for *_, own in costs], weights=_weights(limited))) if limited else 0.0
+    return {
+        **{"limit": limit, "used": builds_used(limited), "mean_cost": round(mean, 5)},
+        **dict(zip(("worst_cost", "worst_at"), _worst(costs), strict=True)),
+        **dict(zip(("worst_over_default", "worst_over_default_at"), _worst(over_default), strict=True)),
+    }
+
+
+def _worst(shares: Sequence[tuple[Task, np.ndarray, np.ndarray]]) -> tuple[float, str]:
+    """Finds the highest positive share among each task's m, and names its problem."""
+    worst, where = 0.0, ""
+    for task, ms, own in shares:
+        if own.max() > worst:
+            m = int(ms[own.argmax()])
+            worst, where = round(float(own.max()), 5), str(replace(task, problem=task.problem.with_sizes(m=m), low=m))
+    return worst, where

@@ -5,39 +5,27 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ascend_kernels.config import Config, decode
+from ascend_kernels.batch import Batch
+from ascend_kernels.config import decode
 from ascend_kernels.kernel import Proposal
-from ascend_kernels.numerics.spot_check import spot_check
 from ascend_kernels.problem import SIZES
-from autotune.evaluators.base import Outcome
+from autotune.accuracy import uncertainty
 from autotune.files.configs_csv import cells_of, kernel_times, read_candidates
+from autotune.space.settings import Settings
 from autotune.sweeps.entries import Pin
-from autotune.sweeps.ranges.rows import Family
-from autotune.table.sources import MEASURED
-from autotune.tuning.leaderboard import make_leaderboard, recommend
+from autotune.sweeps.tasks import Measured, Task
+from autotune.table.sources import MEASURED, MODEL
 from autotune.tuning.policy import Policy
 from autotune.tuning.search import Search
-from autotune.tuning.trials import Trial
 from hwmodel.support.errors import InputError
 
-if TYPE_CHECKING:
-    from autotune.sweeps.tasks import Task
 
-
-class Measured(NamedTuple):
-    m: int
-    kernel: str
-    config: Config
-    time_us: float
-    clock_mhz: float
-
-
-def with_measurements(tasks: Sequence["Task"], path: Path) -> tuple[list["Task"], str]:
-    """The tasks, each with its own rows of the file, and a note on how many of them serve."""
+def with_measurements(tasks: Sequence[Task], path: Path) -> tuple[list[Task], str]:
+    """Gives the tasks, each with its own rows of the file, and a note on how many rows belong to the sweep."""
     rows: dict[tuple[Any, ...], list[tuple[int, Measured]]] = {}
     legal: set[int] = set()
     socs = dict.fromkeys(task.problem.chip.name for task in tasks)
@@ -47,12 +35,16 @@ def with_measurements(tasks: Sequence["Task"], path: Path) -> tuple[list["Task"]
         times = kernel_times(frame, path).to_numpy()
         if len(socs) > 1 and len(unnamed := frame.index[(cells_of(frame, "chip") == "") & ~np.isnan(times)]):
             raise InputError(f"{path}, line {unnamed[0]}: name the chip that ran it; the sweep has {', '.join(socs)}")
+        failed = ((cells_of(frame, "source") == MEASURED) & (cells_of(frame, "reason") != "")).to_numpy()
+        checked = (cells_of(frame, "checked").str.lower() == "true").to_numpy()
         for group in (each.legal() for each in candidates.groups):
             for place, row in enumerate(group.rows.tolist()):
                 p = group.problem.with_sizes(**{name: int(getattr(group.problem, name)[place]) for name in SIZES})
-                if not np.isnan(times[row]):
+                if failed[row] or not np.isnan(times[row]):
                     legal.add(row)
-                    found = Measured(p.m, group.kernel.name, decode(group.configs[place]), times[row], p.chip.clock_mhz)
+                    what = group.kernel.target, group.kernel.name, decode(group.configs[place])
+                    time_us = None if failed[row] else float(times[row])
+                    found = Measured(p.m, *what, time_us, p.chip.clock_mhz, bool(checked[row]))
                     rows.setdefault((target, chip, *_identity(p)), []).append((row, found))
     used, given = set(), []
     for task in tasks:
@@ -76,30 +68,57 @@ def _identity(problem: Any) -> tuple[Any, ...]:
     return tuple((problem.to_dict() | {"m": 0, "chip": problem.chip.name}).values())
 
 
-def decided(family: Family, rows: Sequence[Measured]) -> Pin | None:
-    """The recommendation among the measurements of one m; None if the settings or hazards rule them all out."""
-    search = Search(family.at(rows[0].m), family.search.options)
+def measured_batch(search: Search, rows: Sequence[Measured]) -> tuple[Batch, np.ndarray]:
+    """Gives each config of one m with the median of its times, or NaN if it ever failed, and where it was checked."""
     clock = Counter(each.clock_mhz for each in rows).most_common(1)[0][0]  # times at two clocks do not compare
-    runs: dict[Any, tuple[Proposal, list[float]]] = {}
+    kernels = {(kernel.target, kernel.name): kernel for kernel in search.settings.offered}
+    runs: dict[Any, tuple[Proposal, list[Measured]]] = {}
     for each in rows:
-        if each.clock_mhz == clock and any(kernel.name == each.kernel for kernel in family.kernels):
-            proposal = Proposal(family.kernel(each.kernel), each.config | family.settings.extras[0])
-            runs.setdefault(proposal.key, (proposal, []))[1].append(float(each.time_us))
-    trials = [Trial(proposal, Outcome(median(times)), number) for number, (proposal, times) in enumerate(runs.values())]
-    if not trials:
-        return None
-    contenders = {each.key for each in search.contenders}
-    defaults = [each for each in trials if each.proposal.key in contenders]
-    default = min(defaults, key=lambda each: each.outcome.time_us or 0.0, default=None)
-    reference = default.proposal if default else search.predicted_default[0].reference
-    policy = Policy(search.problem, reference, search.options.min_gain, search.allow_nz, measured=True)
-    usable = family.usable(family.rows(rows[0].m, [each.proposal for each in trials]))
-    excluded = {each.proposal.key for each, ok in zip(trials, usable, strict=True) if not ok}
-    board = make_leaderboard(trials, policy, source=MEASURED, vendor=(), excluded=excluded, default=default)
-    board["allowed"] &= board["admitted"]
-    while (row := recommend(board)) is not None:
-        proposal, time_us = trials[row].proposal, float(board["time_us"][row])
-        if spot_check(search.problem, proposal.config).passed:
-            return Pin(proposal, MEASURED, time_us, default.outcome.time_us if default else None)
-        board.loc[row, "reason"] = "failed verification"
-    return None
+        if (kernel := kernels.get((each.target, each.kernel))) and (each.clock_mhz == clock or each.time_us is None):
+            proposal = Proposal(kernel, each.config)
+            runs.setdefault(proposal.key, (proposal, []))[1].append(each)
+    batch = Batch.of(search.problem, [proposal for proposal, _ in runs.values()], search.settings.offered)
+    all_times = ([each.time_us for each in own] for _, own in runs.values())
+    times = [np.nan if None in own else median(filter(None, own)) for own in all_times]
+    return batch.with_times(np.array(times, float)), np.array([any(e.checked for e in own) for _, own in runs.values()])
+
+
+def decide(search: Search, settings: Settings, measured: Batch, checked: np.ndarray) -> tuple[Pin | None, str]:
+    """Gives the entry that one m's measurements call for, if any, and why it is not one of them, if it is not.
+
+    `settings` are the search's own, with what max_kernels leaves.
+    """
+    m, defaults = np.array([search.problem.m]), search.defaults
+    ran = ~np.isnan(measured.time_us)
+    contending = ran & np.isin(measured.config_labels, defaults.contenders(m).config_labels)
+    predicted = defaults.at(m)
+    default_us = float(measured.time_us[contending].min()) if contending.any() else None
+    if default_us:
+        defaults = defaults.replaced_by(
+            default_us, measured.proposal(int(np.where(contending, measured.time_us, np.inf).argmin()))
+        )
+    elif np.isfinite(predicted.time_us[0]):  # a measurement must beat all that the default is likely to take
+        low, _ = uncertainty.error_range(search.problem, predicted.proposal(0).config)
+        defaults = defaults.replaced_by(predicted.time_us[0] * low)
+    policy = Policy(defaults, search.options.min_gain, measured=True)
+
+    is_built = np.all([ran, *(allows(measured) for allows in settings.filters)], axis=0)
+    eligible = (contending | search.settings.usable(measured)) & ran & policy.admitted(measured)
+    rows = np.flatnonzero(eligible & is_built)
+    rows = rows if default_us else rows[policy.replaces_default(measured[rows])]
+    for place, fault in policy.checked_ranking(measured[rows]):
+        if not fault:
+            kernel, config = measured.proposal(row := rows[place])
+            proposal = Proposal(kernel, config | settings.extras[0])
+            was_faster = (eligible & ~is_built & (measured.time_us < measured.time_us[row])).any()
+            pin = Pin(proposal, MEASURED, float(measured.time_us[row]), default_us, bool(checked[row]))
+            return pin, "max_kernels leaves no build for the fastest" * bool(was_faster)
+    if not eligible.any():
+        return None, "they failed, or the settings or hazards rule them out"
+    if not (eligible & is_built).any():
+        return None, "max_kernels leaves no build for them"
+    why = "the default was not measured, and none is clearly under its predicted range"
+    # Where the model would have recommended one of them, the device has spoken against its advice.
+    if search.policy.replaces_default(measured[eligible].timed()).any() and settings.usable(predicted)[0]:
+        return Pin(predicted.proposal(0), MODEL, float(predicted.time_us[0]), float(predicted.time_us[0])), why
+    return None, why

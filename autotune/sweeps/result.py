@@ -53,11 +53,24 @@ class SweepResult:
                 f"max_kernels {cost['limit']}: {cost['used']} used, which costs {cost['mean_cost']:.1%} on average "
                 f"and {cost['worst_cost']:.1%} at worst{where}."
             )
+            if over := cost.get("worst_over_default"):
+                lines.append(
+                    f"It leaves entries slower than the default, by {over:.1%} at {cost['worst_over_default_at']}."
+                )
+        lines += self._hazards()
         state = "" if self.table.complete else ", INCOMPLETE"
         lines.append(
             f"Times with source model are predicted. Wrote {self.out / 'table.json'}: {entries} entries{state}."
         )
         return "\n\n".join([*parts, "\n".join(lines)])
+
+    def _hazards(self) -> list[str]:
+        """Names each hazard that remains in the table, with one entry's message."""
+        found: dict[str, list[str]] = {}
+        for group in self.table.groups:
+            for text in (text for entry in group.entries for text in entry.get("hazards", ())):
+                found.setdefault(text.split()[0], []).append(text)
+        return [f"{len(texts)} entries have hazard {texts[0]}." for _, texts in sorted(found.items())]
 
     def _shapes(self) -> str:
         rows = self.summary[self.summary["error"].isna()]

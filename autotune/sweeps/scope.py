@@ -151,5 +151,5 @@ def _build(values: Mapping[str, Any]) -> tuple[Problem, SearchOptions]:
     search = Search(problem, options)
     choose_sampler(options.sampler, options.seed)
     if options.baseline:
-        search.contenders  # noqa: B018
+        search.contenders()  # refuses an illegal baseline
     return problem, replace(options, target=search.target)

@@ -14,7 +14,18 @@ from autotune.sweeps.spans import holds, nearest_below
 from autotune.sweeps.tasks import Task
 from autotune.table.sources import MEASURED, MODEL
 
-_RESULTS = ("time_us", "source", "default_kernel", "default_us", "gain", "best_us", "calls", "leaderboard", "error")
+_RESULTS = (
+    "time_us",
+    "source",
+    "default_kernel",
+    "default_us",
+    "gain",
+    "best_us",
+    "hazards",
+    "calls",
+    "leaderboard",
+    "error",
+)
 _PASS_COLUMNS = ("dtype", "chip", "tokens", "default_us", "tuned_us", "gain", "source", "note")
 
 
@@ -65,6 +76,7 @@ def _rows(shape: Shape, task: Task, piece: Piece | str) -> Iterator[dict[str, An
             search = searches.get(m, {})
             time_us, default_us = _measured(entry) if entry["source"] == MEASURED else _predicted(piece, m)
             row = common | {"m": m, "kernel": entry["kernel"], **entry["config"], "source": entry["source"]}
+            row["hazards"] = "; ".join(entry["hazards"])
             row |= {"time_us": time_us, "default_us": default_us, "gain": round(1 - time_us / default_us, 5)}
             if search.get("source") == entry["source"]:
                 row |= {"best_us": search["best_us"], "default_kernel": search["default_kernel"]}

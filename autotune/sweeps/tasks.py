@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import log2
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ascend_kernels.config import FIELDS, Config
 from ascend_kernels.problem import Problem
@@ -13,7 +13,6 @@ from autotune.files.fingerprint import digest
 from autotune.options import SearchOptions
 from autotune.sweeps.fingerprints import described
 from autotune.sweeps.job import Job, Shape
-from autotune.sweeps.measurements import Measured
 from autotune.sweeps.spans import Span, describe, holds, joined
 from autotune.table.sources import MODEL
 from autotune.tuning.search import Search
@@ -22,6 +21,18 @@ from hwmodel.support.errors import InputError
 _FIRST_ENDS = (128, 512, 2048)  # of the stretches of a range, which then end at each multiple of _STRETCH
 _STRETCH = 8192
 _SHORTEST = 64
+
+
+class Measured(NamedTuple):
+    """One row of the user's measurements."""
+
+    m: int
+    target: str
+    kernel: str
+    config: Config
+    time_us: float | None  # None if it failed on the device
+    clock_mhz: float
+    checked: bool
 
 
 @dataclass(frozen=True)
@@ -107,7 +118,7 @@ def _tasks(shapes: Sequence[Shape], job: Job) -> Iterator[Task]:
         own = tuple(each for each in shapes if any(a <= high and low <= b for a, b in each.spans))
         listed = tuple(sorted(m for m in users if low <= m <= high))
         yield Task(
-            own, problem.with_sizes(m=high), options, low, listed or (low,) * (low == high), measures, job.folder
+            own, problem.with_sizes(m=high), options, low, (low,) if low == high else listed, measures, job.folder
         )
     for m, own_shapes in users.items():
         if not holds(ranges, m):
@@ -143,10 +154,12 @@ def _in_one_layout(tasks: list[Task]) -> list[Task]:
 
 def _layouts(task: Task) -> set[str]:
     search = Search(task.problem, task.options)
-    if not search.allow_nz:
+    if not search.settings.allow_nz:
         return {"nd"}
     kernels = search.settings.kernels
     tuned = {str(layout) for kernel in kernels for layout in kernel.tunes.get("layout") or ()}
     offered = tuned | {str(each.fixed.get("layout", "nd")) for each in kernels if not each.tunes.get("layout")}
     asked = {str(FIELDS["layout"].decode(code)) for code in search.settings.codes.get("layout", ())}
-    return asked & offered or asked or offered
+    if not asked:
+        return offered
+    return asked & offered or asked  # with nothing in common, the search says what is wrong

@@ -1,43 +1,129 @@
-"""The configs to beat: each kernel's vendor tiling, or the user's own."""
+"""The config to beat at each m: the fastest of the vendor's own tilings, or the user's baseline."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from copy import copy
+from functools import lru_cache
 from typing import Any
 
-from ascend_kernels.config import FIELDS, field_name
-from ascend_kernels.kernel import KERNEL_SETTING, Kernel, Proposal
+import numpy as np
+
+from ascend_kernels.batch import NO_KERNEL, Batch
+from ascend_kernels.config import CONFIG, NZ, Config, encode, field_name
+from ascend_kernels.filling import fill_in, same_cells
+from ascend_kernels.kernel import Kernel, Proposal
+from ascend_kernels.labels import first_of_each
 from ascend_kernels.problem import Problem
-from ascend_kernels.targets import find_kernel
-from autotune.space.settings import Settings
-from hwmodel.support.errors import InputError
-
-_FROM_THE_VENDOR = ("base_m", "base_n", "base_k")
+from ascend_kernels.targets import kernels_named
+from autotune.space.settings import KERNEL, Settings
 
 
-def vendor_defaults(problem: Problem, kernels: Sequence[Kernel]) -> list[Proposal]:
-    """The vendor's own tiling for each kernel that accepts the shape, where it is legal."""
-    tilings = ((kernel, kernel.default(problem)) for kernel in kernels)
-    return [Proposal(kernel, c) for kernel, c in tilings if c is not None and not kernel.broken_rules(problem, c)]
+class Defaults:
+    """Each m is worked out when it is first needed."""
+
+    def __init__(self, problem: Problem, target: str, settings: Settings, baseline: Mapping[str, Any] | None = None):
+        self.problem, self.settings, self.is_users = problem, settings, bool(baseline)
+        given = dict(baseline or {})
+        self.extras = {name: given.pop(name, first) for name, first in settings.extras[0].items()}
+        self._baseline: Config = {field_name(name): value for name, value in given.items()}
+        self._baseline_kernels = (
+            kernels_named(problem, self._baseline[KERNEL], target) if KERNEL in self._baseline else settings.offered
+        )
+        self._nothing = self._known = Batch.of(problem, [], settings.offered).at(np.zeros(0, int))
+        self._tilings = lru_cache(1)(self._work_out_tilings)
+
+    def at(self, m: np.ndarray) -> Batch:
+        """Gives the default at each of these m, timed.
+
+        Where there is none, the time is infinite, and the config is a vendor's tiling that the settings bar, or blank.
+        """
+        rows = self._rows(m)
+        return self._known[rows]
+
+    def times_us(self, m: np.ndarray) -> np.ndarray:
+        rows = self._rows(m)
+        return self._known.time_us[rows]
+
+    def hazards(self, m: np.ndarray) -> dict[str, np.ndarray]:
+        """For each hazard of a default, by name: at which of these m the default has it."""
+        rows = self._rows(m)
+        return {name: mask[rows] for name, mask in self._known.hazards.items()}
+
+    def is_default(self, batch: Batch) -> np.ndarray:
+        rows = self._rows(batch.m)
+        return (self._known.config_labels[rows] == batch.config_labels) & np.isfinite(self._known.time_us[rows])
+
+    def replaced_by(self, time_us: float, default: Proposal | None = None) -> "Defaults":
+        """Gives the defaults at the problem's own m with another time, and perhaps another config."""
+        replaced, m = copy(self), np.array([self.problem.m])
+        config = Batch.of(self.problem, [default], self.settings.offered).at(m) if default else self.at(m)
+        replaced._known = config.with_times(np.array([time_us]))
+        return replaced
+
+    def vendor_tilings(self, ms: np.ndarray) -> Batch:
+        """Gives each kernel's own tiling at each of these m, where it has one that is legal."""
+        return self._tilings(tuple(ms.tolist()))
+
+    def baselines(self, ms: np.ndarray) -> Batch:
+        """Gives the user's baseline at each of these m. It may be illegal."""
+        cells = same_cells(self._baseline, len(ms))
+        filled = fill_in(self.problem.with_sizes(m=ms), self._baseline_kernels, cells, len(ms)).batch
+        return filled.among(self.settings.offered)
+
+    def contenders(self, ms: np.ndarray) -> Batch:
+        """Gives the configs of which, at each m, the fastest is the default."""
+        if self.is_users:
+            baselines = self.baselines(ms)
+            return baselines[np.all([baselines.legal(), *(each(baselines) for each in self.settings.filters)], axis=0)]
+        tilings = self._in_wanted_layout(self.vendor_tilings(ms))
+        return tilings[self.settings.usable(tilings)]
+
+    def _in_wanted_layout(self, batch: Batch) -> Batch:
+        return batch if self.settings.allow_nz else batch[batch.configs["layout"] != NZ]
+
+    def _rows(self, m: np.ndarray) -> np.ndarray:
+        """Finds these m among the known defaults, which are in order of m, after adding those that are missing."""
+        known_m = self._known.m
+        rows = np.searchsorted(known_m, m)
+        if len(new := np.unique(m[np.append(known_m, 0)[rows] != m])):
+            contenders, tilings = self.contenders(new), self._in_wanted_layout(self.vendor_tilings(new))
+            barred = _by_time(tilings[~np.isin(tilings.m, contenders.m)])
+            barred = barred.with_times(np.full(len(barred), np.inf))
+            everything = self._known.join(_by_time(contenders), barred, self._absent(new))  # the first of each m holds
+            firsts = first_of_each(everything.m)
+            self._known = everything[firsts[np.argsort(everything.m[firsts])]]
+            return np.searchsorted(self._known.m, m)
+        return rows
+
+    def _absent(self, ms: np.ndarray) -> Batch:
+        count, problem = len(ms), self.problem.with_sizes(m=ms)
+        no_kernel, forever = np.full(count, NO_KERNEL), np.full(count, np.inf)
+        return Batch(problem, self.settings.offered, no_kernel, np.zeros(count, CONFIG), forever)
+
+    def _work_out_tilings(self, ms: tuple[int, ...]) -> Batch:
+        problems = [self.problem.with_sizes(m=m) for m in ms]
+        tilings = self._nothing.join(*(each for kernel in self.settings.offered for each in self._of(kernel, problems)))
+        return tilings[tilings.legal()]
+
+    def _of(self, kernel: Kernel, problems: list[Problem]) -> list[Batch]:
+        """Gives one kernel's tilings. Many m share one, so each distinct tiling is encoded once."""
+        users: dict[tuple[tuple[str, Any], ...], list[int]] = {}
+        tiler = kernel.tiler(nz=self.settings.codes.get("layout") == [NZ])
+        for problem in problems:
+            if (tiling := tiler(problem)) is not None:
+                users.setdefault(tuple(tiling.items()), []).append(problem.m)
+        by_fields: dict[tuple[str, ...], list[tuple[int, ...]]] = {}
+        for items, ms in users.items():
+            codes = encode(dict(items))
+            by_fields.setdefault(tuple(codes), []).extend((m, *codes.values()) for m in ms)
+        batches = []
+        for names, table in by_fields.items():
+            m, *columns = np.array(table).T.copy()
+            problem = self.problem.with_sizes(m=m)
+            configs = kernel.records(problem, dict(zip(names, columns, strict=True)), len(m))
+            batches.append(Batch.of_kernel(problem, kernel, configs, self.settings.offered))
+        return batches
 
 
-def completed(problem: Problem, kernels: Sequence[Kernel], given: Mapping[str, Any]) -> tuple[Proposal, list[str]]:
-    """Some fields made into a whole config of the kernel that suits them best, and the rules that it breaks."""
-    tries = []
-    for kernel in kernels:
-        vendor = kernel.default(problem) or {}
-        tile = {name: vendor.get(name, 2 * problem.format.c0) for name in _FROM_THE_VENDOR}
-        config = kernel.complete(problem, tile | dict(given))
-        tries.append((Proposal(kernel, config), kernel.broken_rules(problem, config)))
-    return min(tries, key=lambda each: (sum(rule.startswith(KERNEL_SETTING) for rule in each[1]), bool(each[1])))
-
-
-def users_baseline(
-    problem: Problem, target: str, kernels: Sequence[Kernel], settings: Settings, given: Mapping[str, Any]
-) -> Proposal:
-    extras = {name: given.get(name, first) for name, first in settings.extras[0].items()}
-    fields = {field_name(name): value for name, value in given.items() if name not in extras}
-    if "kernel" in fields:
-        kernels = [find_kernel(problem, fields["kernel"], target)]
-    (kernel, config), broken = completed(problem, kernels, {name: fields[name] for name in FIELDS if name in fields})
-    if broken:
-        raise InputError(f"the baseline is not legal for {problem}: {broken[0]}")
-    return Proposal(kernel, config | extras)
+def _by_time(batch: Batch) -> Batch:
+    timed = batch.timed()
+    return timed[np.argsort(timed.time_us, kind="stable")]

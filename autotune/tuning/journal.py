@@ -24,11 +24,11 @@ from ascend_kernels.problem import Problem
 from ascend_kernels.targets import kernels_for
 from autotune.evaluators.base import Evaluator, Outcome
 from autotune.files.fingerprint import digest
-from autotune.tuning.trials import Trial, quiet_optuna
+from autotune.samplers.studies import quiet_optuna
+from autotune.tuning.trials import Logbook, Trial
 from hwmodel.support.errors import InputError
 
 FORMAT = 1
-Key = tuple[Any, ...]
 
 _HEARTBEAT_SECONDS = 10
 _SILENT_SECONDS = 120  # after which another machine's trial counts as abandoned; this allows for clocks that differ
@@ -36,9 +36,10 @@ _WAIT_SECONDS = 0.2
 _PLOTTED = {name: IntDistribution(f.low, f.high) for name, f in FIELDS.items() if isinstance(f, Number)}
 
 
-class Journal:
+class Journal(Logbook):
     def __init__(self, storage: BaseStorage, problem: Problem, target: str, evaluator: Evaluator):
-        self._storage, self.problem, self.evaluator = storage, problem, evaluator
+        super().__init__(problem, evaluator)
+        self._storage = storage
         self._kernels = {(kernel.target, kernel.name): kernel for kernel in kernels_for(problem, target)}
         self._timeout = evaluator.timeout
         chip = problem.chip  # its timing constants and its file's name change no measurement
@@ -59,9 +60,9 @@ class Journal:
             self.study.set_user_attr("about", about | {"format": FORMAT})
         elif found > FORMAT:
             raise InputError(f"the stored trials have format {found}, and this release reads up to {FORMAT}; upgrade")
-        self.finished: dict[Key, Trial] = {}
-        self.running: dict[Key, tuple[Proposal, int]] = {}  # with the number of the earliest trial that claims it
         self._read = self._failures_to_retry()  # trial numbers
+        self.refresh()
+        self.stored = set(self.finished)
 
     def _failures_to_retry(self) -> set[int]:
         """Failures stand, unless the time limit has grown, or nothing worked at all and the set-up was at fault."""
@@ -91,13 +92,7 @@ class Journal:
             return None
         return Proposal(kernel, kernel.complete(self.problem, stored["config"]) | stored["config"])
 
-    def settle(self, proposals: Sequence[Proposal]) -> None:
-        """Returns when all of them are finished, whoever measured them."""
-        self.refresh()
-        while waiting := [each for each in proposals if each.key not in self.finished]:
-            self.measure([each for each in waiting if each.key not in self.running][: self.evaluator.batch])
-
-    def measure(self, proposals: Sequence[Proposal]) -> None:
+    def run(self, proposals: Sequence[Proposal]) -> None:
         """Measures those that nobody else has claimed. With none to measure, it waits a little for the others."""
         claims = [(self._claim(proposal), proposal) for proposal in proposals]
         unfinished = {trial_id for trial_id, _ in claims}

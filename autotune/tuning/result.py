@@ -1,112 +1,122 @@
-"""What a search found."""
-
-from dataclasses import asdict, dataclass, field
-from typing import Any
+"""A search's result, which prints as one screen of text, 80 columns wide."""
 
 import pandas as pd
-from optuna import Study
 
-from ascend_kernels.config import Config, to_records
-from ascend_kernels.problem import Problem
-from ascend_kernels.timing.predict import predict
-from ascend_kernels.timing.roofline import highest_limit
-from autotune.accuracy import uncertainty
-from autotune.table.sources import MODEL
-from autotune.tuning.text import describe_search, search_as_html
-from autotune.tuning.trials import Trial
-from hwmodel.instructions import PIPE_NAMES
+from ascend_kernels.timing.predict import PIPE_COLUMNS
+from autotune.tuning.findings import Findings
+from autotune.tuning.leaderboard import sound_rows
+from autotune.tuning.text import (
+    PIPE_LABELS,
+    as_html,
+    describe_config,
+    describe_limit,
+    describe_problem,
+    describe_time,
+    microseconds,
+    source_label,
+    unbroken,
+    warnings,
+    wrapped,
+)
 
-
-@dataclass(frozen=True)
-class Pick:
-    """One config with its time."""
-
-    kernel: str
-    config: Config
-    time_us: float
-    pipes_us: dict[str, float]
-    source: str  # "model" or "measured"
-    tiling_data: dict[str, Any]
-    target: str  # "any" where no known kernel runs it
-    executable: str | None
-    hazards: list[str]
-    range_us: list[float] | None  # where the real time is likely to be, for a prediction
-    uncalibrated: list[str]  # what about the prediction no measurement backs
-
-    @classmethod
-    def of(cls, problem: Problem, trial: Trial, source: str) -> "Pick":
-        (kernel, config), time_us = trial.proposal, trial.outcome.time_us
-        assert time_us is not None
-        return cls(
-            kernel=kernel.name,
-            config=config,
-            time_us=time_us,
-            pipes_us=dict(trial.outcome.pipes_us),
-            source=source,
-            tiling_data=kernel.tiling_data(problem, config),
-            target=kernel.target,
-            executable=kernel.executable(problem) if kernel.executable else None,
-            hazards=kernel.met_hazards(problem, config),
-            range_us=[time_us * factor for factor in uncertainty.error_range(problem, config)]
-            if source == MODEL
-            else None,
-            uncalibrated=uncertainty.uncalibrated(problem, config) if source == MODEL else [],
-        )
+_SHOWN_KERNELS = 8
+_VISIBLE_GAIN = 0.0005  # a smaller one prints as 0.0%
 
 
-@dataclass(frozen=True, repr=False)
-class SearchResult:
-    problem: Problem
-    target: str
-    best: Pick
-    recommended: Pick
-    default: Pick | None  # what `recommended` had to beat
-    defaults: list[Pick]  # the vendor's own tiling for each kernel that accepts the shape
-    space: dict[str, Any]  # total, legal, and rejected by rule
-    trials: int
-    verified: bool
-    leaderboard: pd.DataFrame  # fastest first
-    study: Study
-    notes: list[str] = field(default_factory=list)
-
-    @property
-    def gain(self) -> float | None:
-        """The share of the default's time that the recommendation saves."""
-        return None if self.default is None else 1 - self.recommended.time_us / self.default.time_us
-
-    @property
-    def limit(self) -> tuple[str, float]:
-        """Which physical limit is the higher, cube or hbm, and its microseconds."""
-        return highest_limit(self.problem)
-
-    @property
-    def bounding_pipe(self) -> str:
-        """The recommendation's busiest pipe."""
-        pipes = self.recommended.pipes_us
-        if self.recommended.source != MODEL and pipes:
-            return max(pipes, key=pipes.__getitem__)
-        return PIPE_NAMES[predict(self.problem, to_records(self.recommended.config))["bounding_pipe"][0]]
-
-    def to_dict(self) -> dict[str, Any]:
-        chip = self.problem.chip
-        return {
-            "problem": self.problem.to_dict() | {"soc": chip.name, "cores": chip.cores},
-            "target": self.target,
-            "best": asdict(self.best),
-            "recommended": asdict(self.recommended),
-            "default": self.default and asdict(self.default),
-            "defaults": [asdict(each) for each in self.defaults],
-            "gain": self.gain,
-            "limit": dict(zip(("kind", "time_us"), self.limit, strict=True)),
-            "bounding_pipe": self.bounding_pipe,
-            "space": self.space,
-            "trials": self.trials,
-            "verified": self.verified,
-            "notes": self.notes,
-        }
-
+class SearchResult(Findings):
     def __repr__(self) -> str:
-        return describe_search(self)
+        heads, *rows = _kernel_table(self)
+        table = (
+            f"{name:<{66 - 8 * len(times)}}{tile:>14}" + "".join(f" {cell:>7}" for cell in times)
+            for name, tile, *times in (heads, *rows)
+        )
+        return "\n".join([_headline(self), "", *table, "", wrapped(_effort(self))])
 
     def _repr_html_(self) -> str:
-        return search_as_html(self)
+        heads, *rows = _kernel_table(self)
+        table = pd.DataFrame(rows, columns=heads).to_html(index=False, border=0)
+        return as_html(_headline(self)) + table + as_html(wrapped(_effort(self)))
+
+    def describe_pruning(self) -> str:
+        """Says how many configs each rule was the first to reject."""
+        counts = (unbroken(f"{rule} ({count:,})") for rule, count in self.space["rejected"].items())
+        return wrapped(f"Pruned by rule: {', '.join(counts) or 'none'}.")
+
+
+def _headline(result: Findings) -> str:
+    pick = result.recommended
+    is_guess = result.bounding_pipe_source != pick.source
+    limit = describe_limit(result.problem, pick.time_us, result.bounding_pipe, pipe_is_guess=is_guess)
+    details = (describe_config(pick.config), _verdict(result), limit, *warnings(pick), *_remarks(result))
+    heading = (wrapped(describe_problem(result.problem)), "", wrapped(describe_time(pick), "Recommended: "))
+    return "\n".join([*heading, *(wrapped(detail, "  ") for detail in details)])
+
+
+def _verdict(result: Findings) -> str:
+    """Compares the recommendation with the default."""
+    if result.default_us is None or result.gain is None:
+        return f"{result.no_default}. No gain can be stated."
+    name = "your baseline" if result.default_is_users else "the vendor's default"
+    default, board = result.default, result.leaderboard
+    named = f"{name} ({f'{default.kernel}, ' if default else ''}{microseconds(result.default_us)} us)"
+    if default and (board["default"] & board["recommended"]).any():
+        return f"Keep {name}: {_why_no_other(sound_rows(board))}."
+    comparison = f"It takes {abs(result.gain):.1%} {'less' if result.gain > 0 else 'more'} time than {named}"
+    if (
+        default
+        and not board["admitted"][board["default"]].all()
+        and not set(default.hazards) <= set(result.recommended.hazards)
+    ):
+        return f"{comparison}, which may give wrong numbers through hazard {'; '.join(default.hazards)}."
+    if not default and result.gain < board["margin"][board["recommended"]].iloc[0]:
+        return f"{comparison}, which is no gain: leave this shape as it is."
+    return f"{comparison}."
+
+
+def _why_no_other(sound: pd.DataFrame) -> str:
+    faster = sound[sound["gain"] >= _VISIBLE_GAIN]
+    if faster.empty:
+        return f"none of the {len(sound) - 1} other configs that were tried is faster"
+    if not faster["admitted"].any():
+        needs = faster["hazards"].where(faster["layout"] == "nd", "")
+        obstacles = dict.fromkeys(f"have hazard {each}" if each else "need NZ weights" for each in needs)
+        return f"the faster configs that were tried {' or '.join(obstacles)}"
+    gain, margin = faster[faster["admitted"]][["gain", "margin"]].iloc[0]
+    doubt = f"within its {margin:.0%} margin" if margin < 1 else "through a setting that no measurement backs"
+    return f"the best other tiling gains {gain:.1%}, {doubt}"
+
+
+def _remarks(result: Findings) -> list[str]:
+    pick, board = result.recommended, result.leaderboard
+    remarks = []
+    fastest = sound_rows(board).groupby("layout")["time_us"].min()
+    if pick.config["layout"] == "nd" and len(fastest) == 2 and (saved := 1 - fastest["nz"] / fastest["nd"]) >= 0.001:
+        total, own = f"{1 - fastest['nz'] / pick.time_us:.1%}", f"{saved:.1%}"
+        beyond_nd = "" if own == total else f" ({own} less than any ND tiling)"
+        remarks.append(f"NZ weights would take {total} less time{beyond_nd}; see --allow-nz.")
+    if board["reorders_sums"][board["recommended"]].any():
+        remarks.append("It changes the order of summation; --deterministic excludes that.")
+    if failed := (board["reason"] != "").sum():
+        remarks.append(f"{failed} of the trials failed; the first: {board['reason'][board['reason'] != ''].iloc[0]}")
+    return remarks + result.notes
+
+
+def _kernel_table(result: Findings) -> list[list[str]]:
+    """Gives the heads, the best of each kernel, and the default."""
+    board = result.leaderboard
+    best = sound_rows(board).drop_duplicates(["target", "kernel"]).head(_SHOWN_KERNELS)
+    rows = pd.concat([best, board[board["default"]].assign(kernel="(the default)")])
+    pipes = [pipe for pipe in PIPE_COLUMNS if pipe != "vector" or rows["time_vector_us"].gt(0).any()]
+    title = f"Best of each, {source_label(result.recommended.source)} us"
+    table = [[title, "tile MxNxK", "time", *(PIPE_LABELS[pipe] for pipe in pipes)]]
+    for row in rows.to_dict("records"):
+        marks = ["NZ"] * (row["layout"] == "nz") + [each.split()[0] for each in row["hazards"].split("; ") if each]
+        name = row["kernel"] + (f" [{' '.join(marks)}]" if marks else "")
+        times = (row["time_us"], *(row[f"time_{pipe}_us"] for pipe in pipes))
+        cells = ("-" if pd.isna(time) else microseconds(time) for time in times)
+        table.append([name, "{base_m}x{base_n}x{base_k}".format(**row), *cells])
+    return table
+
+
+def _effort(result: Findings) -> str:
+    return f"{result.trials:,} trials among {result.space['legal']:,} legal configs. The winner passed verification."

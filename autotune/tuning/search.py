@@ -2,35 +2,30 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from optuna.samplers import BaseSampler
 
-from ascend_kernels.config import NZ, to_records
+from ascend_kernels.batch import Batch
 from ascend_kernels.kernel import Proposal
-from ascend_kernels.numerics.spot_check import spot_check
 from ascend_kernels.problem import PROBLEM_FIELDS, Problem, make_problem
-from ascend_kernels.targets import TARGETS, default_target, kernels_for
-from ascend_kernels.timing.predict import predict
+from ascend_kernels.targets import default_target, find_target
 from autotune.evaluators.named import make_evaluator
 from autotune.options import SEARCH_OPTIONS, SearchOptions
-from autotune.samplers.base import GridSampler
-from autotune.samplers.guided import GuidedSampler
+from autotune.samplers.base import Sampler, grid_sampler
+from autotune.samplers.guided import guided_sampler
 from autotune.samplers.named import GRID, GUIDED, choose_sampler
-from autotune.samplers.screening import screen
-from autotune.space.settings import make_settings
+from autotune.samplers.screening import Screened, screen
+from autotune.space.settings import Settings, make_settings
 from autotune.space.space import Space
-from autotune.table.sources import MEASURED, MODEL
-from autotune.tuning.defaults import users_baseline, vendor_defaults
-from autotune.tuning.leaderboard import make_leaderboard, recommend
+from autotune.table.sources import MODEL
+from autotune.tuning.conclusion import Trials, conclude, measured_policy
+from autotune.tuning.defaults import Defaults
 from autotune.tuning.policy import Policy
-from autotune.tuning.result import Pick, SearchResult
-from autotune.tuning.trials import Trial, TrialLoop, Trials
-from hwmodel.support.errors import NoConfigError, unknown
-from hwmodel.support.parsing import one_of
+from autotune.tuning.result import SearchResult
+from autotune.tuning.trials import Logbook, Trial, TrialLoop
+from hwmodel.support.errors import InputError, NoConfigError, unknown
 
 _MEASURED_TRIALS = 16
 _MODEL_TRIALS = {GUIDED: 32, GRID: 4096}
@@ -50,154 +45,164 @@ def split_options(options: Mapping[str, Any]) -> tuple[Problem, SearchOptions]:
 
 
 class Search:
-    """Each stage is worked out when first needed, so a caller may stop at the defaults or at the screening."""
+    """A problem with all that the options make of it. `settings`, `defaults` and `policy` hold at any m."""
 
     def __init__(self, problem: Problem, options: SearchOptions):
         self.problem, self.options = problem, options
-        self.target = one_of("target", options.target or default_target(problem), TARGETS)
+        self.target = find_target(options.target or default_target(problem)).name
         self.evaluator = make_evaluator(options)
-        self.settings = make_settings(
+        self.settings = self._settings(options.space)
+        self.defaults = Defaults(problem, self.target, self.settings, options.baseline)
+        self.policy = Policy(self.defaults, options.min_gain)
+
+    def _settings(self, space: Mapping[str, Any] | None) -> Settings:
+        problem, options, runnable = self.problem, self.options, self.evaluator.runnable
+        settings = make_settings(
             problem,
             target=self.target,
-            space=options.space,
+            space=space,
             rules=options.rules,
             deterministic=options.deterministic,
+            allow_nz=options.allow_nz,
             takes_extras=self.evaluator.takes_extras,
         )
-        self.kernels = self.evaluator.runnable(problem, kernels_for(problem, self.target))
-        self.settings = replace(self.settings, kernels=self.evaluator.runnable(problem, self.settings.kernels))
-        self.allow_nz = (
-            options.allow_nz
-            or self.settings.codes.get("layout") == [NZ]
-            or all(kernel.fixed.get("layout") == "nz" for kernel in self.settings.kernels)
+        return replace(
+            settings, offered=runnable(problem, settings.offered), kernels=runnable(problem, settings.kernels)
         )
 
     @cached_property
     def space(self) -> Space:
-        space = Space(self.problem, self.settings)
-        if not space.legal:
-            raise NoConfigError(f"no config is legal for {self.problem}: {space.why_empty()}")
-        return space
+        return _legal_space(self.problem, self.settings)
+
+    def require_space(self) -> Space:
+        """Raises NoConfigError if no config is legal."""
+        return self.space
 
     @cached_property
-    def vendor_tilings(self) -> list[Proposal]:
-        tilings = vendor_defaults(self.problem, self.kernels)
-        return [Proposal(kernel, config | self.settings.extras[0]) for kernel, config in tilings]
+    def screened(self) -> Screened:
+        """A few thousand promising configs with their predicted times, fastest first."""
+        default_us = self.policy.time_to_beat_us(self._m)[0]
+        return screen(self.space, self.policy.handicapped_us, self.first_batch(), default_us, self.options.jobs)
 
-    @cached_property
-    def excluded(self) -> set[tuple[Any, ...]]:
-        """The keys of the vendor's tilings that the user's settings do not allow."""
-        barred = {each.key for each in self.vendor_tilings if not self.settings.allow(self.problem, *each)}
-        return barred - {self.contenders[0].key} if self.options.baseline else barred
+    @property
+    def _m(self) -> np.ndarray:
+        return np.array([self.problem.m])
 
-    @cached_property
     def contenders(self) -> list[Proposal]:
-        """The configs of which the fastest is the default."""
-        if self.options.baseline:
-            return [users_baseline(self.problem, self.target, self.kernels, self.settings, self.options.baseline)]
-        return [each for each in self._usable(self.vendor_tilings) if each.key not in self.excluded]
+        """Gives the configs of which the fastest is the default. A baseline that is illegal is refused."""
+        if self.defaults.is_users and (reason := self.defaults.baselines(self._m).reasons()[0]):
+            raise InputError(f"the baseline is not legal for {self.problem}: {reason}")
+        return self._with_extras(self.defaults.contenders(self._m), self.defaults.extras)
 
-    @cached_property
-    def defaults(self) -> list[Proposal]:
-        """What every search tries first."""
-        return list({each.key: each for each in (*self.contenders, *self.vendor_tilings)}.values())
+    def vendor_tilings(self) -> list[Proposal]:
+        return self._with_extras(self.defaults.vendor_tilings(self._m), self.settings.extras[0])
 
-    def _usable(self, proposals: Sequence[Proposal]) -> list[Proposal]:
-        return [each for each in proposals if self.allow_nz or each.config["layout"] == "nd"]
+    def first_batch(self) -> Batch:
+        """Gives what every search tries first, without extra parameters."""
+        return self.defaults.contenders(self._m).join(self.defaults.vendor_tilings(self._m))
 
-    @cached_property
-    def predicted_default(self) -> tuple[Policy, float]:
-        """The policy under the model, and the default's predicted time: infinite if there is no default."""
-        known = self.contenders or self._usable(self.vendor_tilings)
-        times = predict(self.problem, to_records(*(each.config for each in known)))["time_us"]
-        policy = Policy(self.problem, known[times.argmin()] if known else None, self.options.min_gain, self.allow_nz)
-        return policy, float(times.min()) if self.contenders else np.inf
-
-    @cached_property
-    def screened(self) -> np.ndarray:
-        """SCREENED records, fastest first."""
-        policy, default_us = self.predicted_default
-        seeds = to_records(*(each.config for each in self.defaults))
-        return screen(self.space, policy.handicapped, seeds, default_us, self.options.jobs)
+    @staticmethod
+    def _with_extras(batch: Batch, extras: Mapping[str, Any]) -> list[Proposal]:
+        return [Proposal(kernel, config | dict(extras)) for kernel, config in batch.proposals()]
 
     def run(self) -> SearchResult:
-        source = self.evaluator.source
-        finished, distinct, study, remarks = self._predicted_trials() if source == MODEL else self._measured_trials()
-        trials = sorted(finished.values(), key=lambda trial: (trial.outcome.time_us or np.inf, trial.number))
-        default = self.default_among(finished)
-        policy = self.policy(default)
-        if default and not self.options.baseline and (note := default.proposal.kernel.baseline_note):
-            remarks = [*remarks, f"The baseline is {note}."]
-        vendor = [each.key for each in self.vendor_tilings]
-        board = make_leaderboard(trials, policy, source=source, vendor=vendor, excluded=self.excluded, default=default)
-        winner = self._checked_winner(board, trials)
-        best = int(np.argmax((board["reason"] == "").to_numpy() & board["allowed"].to_numpy()))
-        board["recommended"] = np.arange(len(board)) == winner
+        contenders, vendors = self.contenders(), self.vendor_tilings()
+        firsts = list({each.key: each for each in (*contenders, *vendors)}.values())
+        trials = self._predict(firsts) if self.evaluator.source == MODEL else self._measure(firsts, contenders)
+        findings = conclude(self.space, self.target, self.policy, trials, contenders, vendors)
+        return SearchResult(**vars(findings))
 
-        def pick(trial: Trial) -> Pick:
-            return Pick.of(self.problem, trial, source)
+    def _predict(self, firsts: Sequence[Proposal]) -> Trials:
+        def guided() -> Sampler:
+            return guided_sampler(self.screened, self.policy.ranking(self.screened.batch)[0])
 
-        return SearchResult(
-            problem=self.problem,
-            target=self.target,
-            best=pick(trials[best]),
-            recommended=pick(trials[winner]),
-            default=pick(default) if default else None,
-            defaults=[pick(finished[key]) for key in vendor if finished[key].outcome.time_us],
-            space={"total": self.space.total, "legal": self.space.legal, "rejected": self.space.rejected},
-            trials=distinct,
-            verified=True,
-            leaderboard=board,
-            study=study,
-            notes=list(remarks),
-        )
-
-    def _predicted_trials(self) -> Trials:
+        logbook = Logbook(self.problem, self.evaluator)
+        logbook.settle(firsts)
         storage = self.options.storage
         if storage is not None:
             from autotune.files.storage import open_storage
 
             storage = open_storage(storage)
-        sampler, budget = self.sampler_and_budget(
-            self.space, lambda: GuidedSampler(self.screened, self.predicted_default[1])
-        )
-        loop = TrialLoop(self.space, sampler, self.evaluator, storage)
-        return Trials(loop.finished, loop.run(self.defaults, budget), loop.study)
+        return self._spend_trials(self.space, guided, logbook, firsts, storage)
 
-    def _measured_trials(self) -> Trials:
-        from autotune.tuning.measuring import measure
+    def _measure(self, firsts: Sequence[Proposal], contenders: Sequence[Proposal]) -> Trials:
+        """Measures the defaults first, and then what they show to be worth measuring."""
+        from autotune.files.storage import open_storage
+        from autotune.samplers.device import LearningSampler
+        from autotune.samplers.pool import make_pool
+        from autotune.tuning.journal import Journal
 
-        return measure(self)
+        def guided() -> Sampler:
+            policy = measured_policy(self.policy, [journal.finished[each.key] for each in contenders])
+            return LearningSampler(space, make_pool(space, policy.handicapped_us, self.first_batch()))
 
-    def sampler_and_budget(self, space: Space, guided: Callable[[], BaseSampler]) -> tuple[BaseSampler, int]:
-        sampler = choose_sampler(self.options.sampler, self.options.seed)
-        usual = _MODEL_TRIALS[sampler] if isinstance(sampler, str) else _STOCK_TRIALS
+        problem, evaluator, space = self.problem, self.evaluator, self.space
+        journal = Journal(open_storage(self.options.storage), problem, self.target, evaluator)
+        with evaluator:
+            controls = evaluator.controls(problem, self.settings.kernels)
+            journal.settle([*firsts, *controls])
+            tried = [(each, journal.finished[each.key].outcome) for each in (*firsts, *controls)]
+            if (tunable := evaluator.tunable(self.settings.kernels, tried)) != self.settings.kernels:
+                space = Space(problem, replace(self.settings, kernels=tunable))
+            trials = self._spend_trials(space, guided, journal, firsts)
+        if self.options.storage is not None:  # the stored study, with the trials of every run that shares it
+            stored = [journal.finished[each.proposal.key] for each in trials.finished]
+            trials = replace(trials, finished=stored, make_study=lambda: journal.study)
+        apart = {each.key for each in controls} - {each.key for each in firsts}
+        trials = replace(trials, finished=[each for each in trials.finished if each.proposal.key not in apart])
+        tried += [(each.proposal, each.outcome) for each in trials.finished if each.proposal not in firsts]
+        notes = evaluator.remarks(problem, tried)
+        if reused := sum(each.proposal.key in journal.stored for each in trials.finished):
+            notes.append(f"{reused} of the {len(trials.finished)} measurements come from an earlier run's journal.")
+        untuned_us = next((outcome.untuned_us for _, outcome in tried if outcome.untuned_us), None)
+        return replace(trials, notes=notes, untuned_us=untuned_us)
+
+    def _spend_trials(
+        self,
+        space: Space,
+        guided: Callable[[], Sampler],
+        logbook: Logbook,
+        firsts: Sequence[Proposal],
+        storage: Any = None,
+    ) -> Trials:
+        chosen = choose_sampler(self.options.sampler, self.options.seed)
+        usual = _MODEL_TRIALS[chosen] if isinstance(chosen, str) else _STOCK_TRIALS
         budget = min(
             self.options.trials or (usual if self.evaluator.source == MODEL else _MEASURED_TRIALS), space.legal
         )
-        if isinstance(sampler, str):
-            sampler = guided() if sampler == GUIDED else GridSampler(space.legal, budget)
-        return sampler, budget
+        if chosen == GRID or not space.legal:
+            sampler = grid_sampler(space.legal, budget)
+        elif chosen == GUIDED:
+            sampler = guided()
+        else:
+            from autotune.samplers.stock import StockSampler, fixed_parameters
 
-    def default_among(self, finished: Mapping[Any, Trial]) -> Trial | None:
-        timed = [finished[each.key] for each in self.contenders if finished[each.key].outcome.time_us]
-        return min(timed, key=lambda trial: trial.outcome.time_us or 0.0, default=None)
+            if fixed := fixed_parameters(chosen):
+                narrowed = self._settings({**(self.options.space or {}), **fixed})
+                kernels = tuple(each for each in narrowed.kernels if each in space.settings.kernels)
+                space = _legal_space(self.problem, replace(narrowed, kernels=kernels))
+            sampler = StockSampler(chosen, space, firsts, storage)
+        loop = TrialLoop(space, sampler, logbook, firsts)
+        count = loop.run(budget)
+        finished = [replace(trial, number=number) for number, trial in enumerate(loop.finished.values())]
+        make_study: Callable[[], Any] = partial(_study, sampler, finished, storage)
+        if storage is not None:  # it is written now, whether or not anybody asks for it
+            make_study = cache(make_study)
+            make_study()
+        return Trials(finished, count, self.evaluator.source, make_study)
 
-    def policy(self, default: Trial | None) -> Policy:
-        reference = default.proposal if default else self.predicted_default[0].reference
-        return Policy(self.problem, reference, self.options.min_gain, self.allow_nz, self.evaluator.source == MEASURED)
 
-    def _checked_winner(self, board: pd.DataFrame, trials: Sequence[Trial]) -> int:
-        """The row to recommend. One that fails its check gets that as its reason, and the next one is taken."""
-        while (row := recommend(board)) is not None:
-            kernel, config = trials[row].proposal
-            failures = kernel.broken_rules(self.problem, config)
-            if not failures and not (verdict := spot_check(self.problem, config)).passed:
-                failures = [verdict.message]
-            if not failures:
-                return row
-            board.loc[row, "reason"] = f"failed verification: {failures[0]}"
-        reasons = board["reason"][board["allowed"]]
-        if reasons.empty:
-            raise NoConfigError("unedited launchers run only the vendor's tilings, and the settings allow none of them")
-        raise NoConfigError(f"all {len(reasons)} trials failed for {self.problem}; the first: {reasons.iloc[0]}")
+def _study(sampler: Sampler, finished: Sequence[Trial], storage: Any) -> Any:
+    from autotune.samplers.stock import StockSampler
+    from autotune.samplers.studies import study_of
+
+    if isinstance(sampler, StockSampler):
+        return sampler.study
+    return study_of([(trial.proposal, trial.outcome.time_us) for trial in finished], storage)
+
+
+def _legal_space(problem: Problem, settings: Settings) -> Space:
+    space = Space(problem, settings)
+    if not space.legal:
+        raise NoConfigError(f"no config is legal for {problem}: {space.why_empty()}")
+    return space

@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ascend_kernels.config import FIELDS, Config
+from ascend_kernels.filling import fill_in, same_cells
 from ascend_kernels.kernel import Kernel
-from autotune.tuning.defaults import completed
 from autotune.tuning.search import Search
 from hwmodel.support.errors import NoConfigError
 
@@ -18,26 +18,31 @@ class Choice(NamedTuple):
     broken_rules: list[str]
     given: Config  # the first value of each setting
     literal: bool  # the settings are a whole tiling
+    filled_in: str = ""  # the fields that were neither given nor left neutral
 
 
-def choose(job: Search) -> Choice:
-    """A whole tiling as it is, with its other fields neutral; else the recommendation under the settings.
+def choose(search: Search) -> Choice:
+    """Takes a whole tiling as it is, and otherwise searches within the settings, for a config that adds no method.
 
-    If they leave nothing legal, their first values as a config, with the rules that it breaks.
+    If they leave nothing legal, it gives their first values as a config, with the rules that it breaks.
     """
-    codes = job.settings.codes
+    problem, options, codes = search.problem, search.options, search.settings.codes
     given = {name: FIELDS[name].decode(values[0]) for name, values in codes.items()}
     literal = given.keys() >= _TILING and all(len(values) == 1 for values in codes.values())
-    (kernel, config), broken = completed(job.problem, job.settings.kernels, given)
-    as_given = Choice(kernel, config, broken, given, literal)
-    if literal and not broken:
+    filled = fill_in(problem, search.settings.kernels, same_cells(given, 1), 1)
+    kernel, config = filled.batch.proposal(0)
+    as_given = Choice(kernel, config, kernel.broken_rules(problem, config), given, literal, filled.describe()[0])
+    if literal:
         return as_given
-    if job.options.space:  # a baseline could win although it lacks the values asked for
-        job = Search(job.problem, replace(job.options, baseline=None))
+    if given:  # a baseline could win although it lacks the values asked for
+        method = {name: config[name] for name in ("algorithm", "full_load") if name not in given}
+        search = Search(problem, replace(options, baseline=None, space={**(options.space or {}), **method}))
+    elif options.space:
+        search = Search(problem, replace(options, baseline=None))
     try:
-        pick = job.run().recommended
+        pick = search.run().recommended
     except NoConfigError:
-        if broken:
+        if as_given.broken_rules:
             return as_given
         raise
-    return Choice(next(each for each in job.kernels if each.name == pick.kernel), pick.config, [], given, False)
+    return Choice(search.settings.kernel(pick.target, pick.kernel), pick.config, [], given, False)

@@ -1,21 +1,20 @@
-"""The one ask-and-tell loop that runs all trials."""
+"""The one loop that runs all trials, under the model and on a device."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import optuna
-from optuna.distributions import BaseDistribution, IntDistribution
-from optuna.samplers import BaseSampler
-from optuna.trial import TrialState
 
 from ascend_kernels.kernel import Proposal
+from ascend_kernels.problem import Problem
 from autotune.evaluators.base import Evaluator, Outcome
-from autotune.samplers.axes import Axes
-from autotune.samplers.base import NUMBER, NumberSampler
+from autotune.samplers.base import Sampler
+from autotune.space.numbering import number_of
 from autotune.space.space import Space
+
+Key = tuple[Any, ...]  # of a proposal
+_GOLDEN_STRIDE = 2_654_435_761  # steps of this length scatter over a space of any size
 
 
 @dataclass(frozen=True)
@@ -25,80 +24,75 @@ class Trial:
     number: int  # in the study
 
 
-class Trials(NamedTuple):
-    finished: dict[tuple[Any, ...], Trial]  # by their proposal's key
-    distinct: int  # configs tried, beside the defaults
-    study: optuna.Study
-    remarks: Sequence[str] = ()
+class Logbook:
+    """The trials of one evaluator for one problem, in memory. A Journal is one that others may write to as well."""
 
+    def __init__(self, problem: Problem, evaluator: Evaluator):
+        self.problem, self.evaluator = problem, evaluator
+        self.finished: dict[Key, Trial] = {}
+        self.running: dict[Key, tuple[Proposal, int]] = {}  # elsewhere, with the number of the trial that claims it
+        self.stored: set[Key] = set()  # those that an earlier run had finished
 
-@contextmanager
-def quiet_optuna() -> Iterator[None]:
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    try:
-        yield
-    finally:
-        optuna.logging.set_verbosity(verbosity)
+    def settle(self, proposals: Sequence[Proposal]) -> None:
+        """Returns when all of them are finished, whoever ran them."""
+        while waiting := [each for each in proposals if each.key not in self.finished]:
+            self.run([each for each in waiting if each.key not in self.running][: self.evaluator.batch])
+
+    def run(self, proposals: Sequence[Proposal]) -> None:
+        for place, outcome in self.evaluator.evaluate(self.problem, proposals):
+            self.finished[proposals[place].key] = Trial(proposals[place], outcome, len(self.finished))
 
 
 class TrialLoop:
-    """Each trial's user attributes hold its `kernel`, `config` and `outcome`, and its `config_number` in the space."""
+    """Lets a sampler spend a budget of distinct configs. The defaults, which the logbook has finished, are free.
 
-    def __init__(self, space: Space, sampler: BaseSampler, evaluator: Evaluator, storage: Any = None):
-        self._space, self._evaluator = space, evaluator
-        self.tried: set[int] = set()
-        self.finished: dict[tuple[Any, ...], Trial] = {}
-        self._axes = None if isinstance(sampler, NumberSampler) else Axes(space)
-        self._distributions: dict[str, BaseDistribution] = (
-            self._axes.distributions if self._axes else {NUMBER: IntDistribution(0, space.legal - 1)}
-        )
-        if isinstance(sampler, NumberSampler):
-            sampler.tried = self.tried
-        with quiet_optuna():
-            self.study = optuna.create_study(sampler=sampler, storage=storage, direction="minimize")
+    Trials of this space that the logbook holds count towards the budget, and so do those that others are running.
+    """
 
-    def run(self, defaults: Sequence[Proposal], budget: int) -> int:
-        """Evaluates the defaults, and then `budget` distinct configs of the space. Gives how many those were."""
-        with quiet_optuna():
-            self._evaluate([self._ask_for(proposal) for proposal in defaults], defaults)
-            while (count := min(self._evaluator.batch, budget - len(self.tried))) > 0:
-                self._evaluate(*self._ask_batch(count))
-        return len(self.tried)
+    def __init__(self, space: Space, sampler: Sampler, logbook: Logbook, defaults: Sequence[Proposal]):
+        self._space, self._sampler, self._logbook = space, sampler, logbook
+        self._defaults = {each.key for each in defaults}
+        self._numbers: dict[Key, int | None] = {}  # None for a config that the space lacks
+        self.finished: dict[Key, Trial] = {}  # the defaults, and the trials of this space
 
-    def _ask_batch(self, count: int) -> tuple[Sequence[optuna.Trial], list[Proposal]]:
-        asked, numbers = zip(*(self._ask() for _ in range(count)), strict=True)
-        return asked, [Proposal(*self._space.describe(each)) for each in self._space.at(np.array(numbers))]
-
-    def _ask_for(self, proposal: Proposal) -> optuna.Trial:
-        if self._axes is None:
-            return self.study.ask()
-        self.study.enqueue_trial(self._axes.nearest_point(proposal))
-        return self.study.ask(self._distributions)
-
-    def _ask(self) -> tuple[optuna.Trial, int]:
-        trial = self.study.ask(self._distributions)
-        point = trial.params
-        number = self._axes.snap(point, self.tried) if self._axes else point[NUMBER]
-        self.tried.add(number)
-        trial.set_user_attr(NUMBER, number)
-        return trial, number
-
-    def _evaluate(self, asked: Sequence[optuna.Trial], proposals: Sequence[Proposal]) -> None:
-        fresh = []
-        for trial, proposal in zip(asked, proposals, strict=True):
-            if proposal.key in self.finished:  # a default that lies in the space
-                self._tell(trial, proposal, self.finished[proposal.key].outcome)
+    def run(self, budget: int) -> int:
+        """Gives how many configs of the space were tried, which is `budget` unless the logbook held more."""
+        logbook = self._logbook
+        while True:
+            self._catch_up()
+            running = {n for proposal, _ in logbook.running.values() if (n := self._number(proposal)) is not None}
+            taken = running | {n for key in self.finished if (n := self._numbers[key]) is not None}
+            spent = len(taken - {self._numbers.get(key) for key in self._defaults})
+            if (count := min(logbook.evaluator.batch, budget - spent, self._space.legal - len(taken))) > 0:
+                logbook.run(self._ask(count, taken))
+            elif running:
+                logbook.run(())
             else:
-                fresh.append((trial, proposal))
-        for index, outcome in (
-            self._evaluator.evaluate(self._space.problem, [each for _, each in fresh]) if fresh else ()
-        ):
-            self._tell(*fresh[index], outcome)
+                return max(spent, min(budget, len(taken)))
 
-    def _tell(self, trial: optuna.Trial, proposal: Proposal, outcome: Outcome) -> None:
-        self.finished.setdefault(proposal.key, Trial(proposal, outcome, trial.number))
-        trial.set_user_attr("kernel", proposal.kernel.name)
-        trial.set_user_attr("config", proposal.config)
-        trial.set_user_attr("outcome", vars(outcome))
-        self.study.tell(trial, outcome.time_us, TrialState.FAIL if outcome.time_us is None else TrialState.COMPLETE)
+    def _ask(self, count: int, taken: set[int]) -> list[Proposal]:
+        numbers = []
+        for _ in range(count):
+            number = self._sampler.propose(taken)
+            numbers.append(self._any_other(taken) if number is None else number)
+            taken.add(numbers[-1])
+        proposals = self._space.proposals(np.array(numbers))
+        self._numbers |= {proposal.key: number for proposal, number in zip(proposals, numbers, strict=True)}
+        return proposals
+
+    def _any_other(self, taken: set[int]) -> int:
+        legal = self._space.legal
+        onwards = ((len(taken) * _GOLDEN_STRIDE + step) % legal for step in range(legal))
+        return next(number for number in onwards if number not in taken)
+
+    def _catch_up(self) -> None:
+        """Tells the sampler of every trial that has finished."""
+        for key, trial in self._logbook.finished.items():
+            if key not in self.finished and (self._number(trial.proposal) is not None or key in self._defaults):
+                self.finished[key] = trial
+                self._sampler.learn(trial.proposal, trial.outcome.time_us)
+
+    def _number(self, proposal: Proposal) -> int | None:
+        if proposal.key not in self._numbers:
+            self._numbers[proposal.key] = number_of(self._space, proposal)
+        return self._numbers[proposal.key]

@@ -103,6 +103,11 @@ class Batch:
         """Repeats all rows at each of these m."""
         return self[np.tile(np.arange(len(self)), len(ms))].at(ms.repeat(len(self)))
 
+    def among(self, kernels: tuple[Kernel, ...]) -> "Batch":
+        """Gives the same rows as a batch of more kernels."""
+        places = np.array([kernels.index(kernel) for kernel in self.kernels], np.int64)
+        return replace(self, kernels=kernels, kernel_index=places[self.kernel_index])
+
     def with_times(self, time_us: np.ndarray) -> "Batch":
         return replace(self, time_us=time_us)
 
@@ -154,6 +159,11 @@ class Batch:
                 if not (passes := hazard.passes(own.problem, own.columns)).all():
                     found.setdefault(hazard.name, np.zeros(len(self), bool))[places] |= ~passes
         return found
+
+    def describe_hazard(self, name: str, row: int) -> str:
+        own = self[[row]]
+        hazard = next(each for each in self.kernels[own.kernel_index[0]].hazards if each.name == name)
+        return hazard.describe(own.problem, own.columns, np.ones(1, bool))[0]
 
     def predictions(self, jobs: int = 1) -> np.ndarray:
         """Gives a PREDICTION for each row. The rows must be legal."""

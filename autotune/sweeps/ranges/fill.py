@@ -1,23 +1,29 @@
 """Works out one task. The result, a *piece* of the table, is plain data that can be saved as JSON."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 
+from ascend_kernels.batch import Batch
 from ascend_kernels.kernel import Proposal
 from autotune.evaluators.model import ModelEvaluator
+from autotune.space.settings import Settings
 from autotune.sweeps.entries import EntryData, entries_of, rounded
-from autotune.sweeps.measurements import decided
+from autotune.sweeps.measurements import decide, measured_batch
 from autotune.sweeps.ranges.candidates import Pool
-from autotune.sweeps.ranges.defaults import Defaults
-from autotune.sweeps.ranges.intervals import CELL, Chooser, cell_ends
-from autotune.sweeps.ranges.rows import ROW, Family, identities, moved
+from autotune.sweeps.ranges.filters import DeviceRecord, is_built
+from autotune.sweeps.ranges.intervals import Cells, Chooser, cell_ends
 from autotune.sweeps.ranges.searches import Searches, anchors, fresh_search
 from autotune.sweeps.spans import Span, joined
 from autotune.sweeps.tasks import Task
 from autotune.table.sources import MEASURED, MODEL
+from autotune.tuning.defaults import Defaults
+from autotune.tuning.policy import Policy
 from autotune.tuning.search import Search
 from hwmodel.support.errors import NoConfigError
 
@@ -25,118 +31,160 @@ Piece = dict[str, Any]
 Done = Sequence[tuple[Task, Piece]]
 Outcomes = Sequence[tuple[Task, Piece | str]]  # a text says why the task failed
 _FURTHER_SEARCHES = 4  # at m for which the pool has nothing
-_AUDITS = 2
+_LOSS_SAMPLES = 2
 
 
 def curve_of(piece: Piece) -> np.ndarray:
-    """Three rows: the m at the cells' ends, the table's predicted time there, and the default's or NaN."""
-    return np.array(piece["curve"], float).T
+    """Gives three rows: the m at the cells' ends, the table's predicted time there, and the default's or NaN."""
+    return np.array(piece["curve"], float).T[:3]
 
 
 class PieceMaker:
     def __init__(self, task: Task):
-        search = Search(task.problem, task.options)
-        self._task, self._family = task, Family(search, task.builds)
-        self._defaults = Defaults(Family(search), task.low, task.high)  # whatever max_kernels leaves
-        self._contenders = np.zeros(0, ROW)
-        self.searches = Searches(task, self._family)
+        self._task, self._search, self._device = task, Search(task.problem, task.options), DeviceRecord()
+        filters: list[Callable[[Batch], np.ndarray]] = [partial(is_built, task.builds)] if task.builds else []
+        if task.measures or task.measured:
+            filters.append(self._device.allows)
+        self._settings: Settings = replace(self._search.settings, filters=filters)
+        self._policy = self._search.policy
+        self._known = Batch.of(task.problem, [], self._settings.offered)  # all candidates of the range
+        self.searches = Searches(task, self._settings, self._device)
 
     def make(self) -> Piece:
         task, searches = self._task, self.searches
         fills = task.low < task.high or bool(task.builds)
         for m in sorted({*task.listed, *(anchors(task.low, task.high) if fills else ())}):
             searches.run(m)
-        self._pin_measurements()
-        cells = self._cells() if fills else np.zeros(0, CELL)
+        notes = self._pin_measurements()
+        fills = fills or task.low not in searches.pins
+        cells = self._fill() if fills else Cells(np.zeros(0, int), self._known)
         entries = self._entries(cells)
         ends = [entry[end] for entry in entries for end in ("m_min", "m_max")]
-        rows = self._table_rows(entries, np.unique([*ends, *cells["low"], *cells["row"]["m"]]))
+        rows = self._table_at(entries, np.unique([*ends, *cells.lows, *cells.highs])).timed()
         curve = self._curve(rows)
         for entry in entries:
             pin = searches.pins.get(entry["m_min"])
             times = [[pin.time_us, pin.default_us] if pin else curve[entry[end]] for end in ("m_min", "m_max")]
             entry["time_us"], entry["default_us"] = (list(map(rounded, each)) for each in zip(*times, strict=True))
+            entry["checked"] = bool(pin and pin.checked)
+        hazards = self._add_hazards(entries)
         return {
             "entries": entries,
             "curve": [[m, *times] for m, times in curve.items()],
             "gaps": self._gaps((each["m_min"], each["m_max"]) for each in entries),
-            "hazards": self._family.hazard_names(rows),
+            "hazards": hazards,
             "searches": [searches.record(m) for m in sorted(searches.results)],
-            "audits": [self._audit(row) for row in self._table_rows(entries, self._unseen(entries))],
-            "notes": list(dict.fromkeys(note for result in searches.results.values() for note in result.notes)),
+            "audits": [self._loss_at(m, entries) for m in self._unseen(entries).tolist()],
+            "notes": list(dict.fromkeys([*notes, *(n for result in searches.results.values() for n in result.notes)])),
         }
 
-    def _pin_measurements(self) -> None:
-        """What the sweep itself measured stands."""
-        pins = self.searches.pins
-        for m, rows in groupby(sorted(self._task.measured, key=lambda each: each.m), lambda each: each.m):
-            if not (m in pins and pins[m].source == MEASURED) and (pin := decided(self._family, list(rows))):
-                pins[m] = pin
+    def _pin_measurements(self) -> list[str]:
+        """Lets the user's file of measurements decide its m, except where the sweep has measured for itself.
 
-    def _cells(self) -> np.ndarray:
-        task, family, screened = self._task, self._family, self.searches.screened
-        defaults = Defaults(family, task.low, task.high) if task.builds else self._defaults
+        Gives notes on the measurements that decide nothing.
+        """
+        task, pins = self._task, self.searches.pins
+        at_each_m, unheeded = [], Counter[str]()
+        for m, rows in groupby(sorted(task.measured, key=lambda each: each.m), lambda each: each.m):
+            search = Search(task.problem.with_sizes(m=m), task.options)
+            at_each_m.append((m, search, *measured_batch(search, list(rows))))
+            self._device.add(at_each_m[-1][2])
+        for m, pin in list(pins.items()):
+            pinned = Batch.of(task.problem.with_sizes(m=m), [pin.proposal], self._settings.offered)
+            if pin.source == MODEL and not self._device.allows(pinned)[0]:
+                del pins[m]
+        for m, search, measured, checked in at_each_m:
+            if len(measured) and not (m in pins and pins[m].source == MEASURED):
+                decided, why_not = decide(search, self._settings, measured, checked)
+                pins |= {m: decided} if decided else {}
+                unheeded[why_not] += len(measured)
+        return [
+            f"{task}: {count} measured configs decide no entry, as {why}." for why, count in unheeded.items() if why
+        ]
+
+    def _fill(self) -> Cells:
+        """Chooses a config for each m that is not pinned, searching further where the pool has none."""
+        task, search, screened = self._task, self._search, self.searches.screened
         for _ in range(_FURTHER_SEARCHES):
+            if self._settings.filters:
+                defaults = Defaults(task.problem, search.target, self._settings, task.options.baseline)
+                self._policy = Policy(defaults, task.options.min_gain)
             ends = cell_ends(task.low, task.high, self.searches.pins)
-            pool = Pool(family, defaults, [screened[m] for m in sorted(screened)])
-            chooser = Chooser(family, defaults, pool.contenders)
-            cells, self._contenders = chooser.cells(np.array([task.low, *ends[:-1] + 1]), ends), chooser.known
-            gaps = self._gaps(zip(cells["low"].tolist(), cells["row"]["m"].tolist(), strict=True))
+            pooled = [screened[m] for m in sorted(screened)]
+            if self._settings.filters:
+                pooled = [rows[self._settings.usable(rows)] for rows in pooled]
+            chooser = Chooser(self._policy, Pool(self._policy, pooled).candidates)
+            cells, self._known = chooser.cells(np.array([task.low, *ends[:-1] + 1]), ends), chooser.known
+            gaps = self._gaps(zip(cells.lows.tolist(), cells.highs.tolist(), strict=True))
             if not (untried := [high for _, high in gaps if high not in screened]):
                 break
             self.searches.run(m := untried[len(untried) // 2])
             if not len(screened[m]):
                 break
-        return cells[~np.isin(cells["low"], list(self.searches.pins))]
+        return cells[~np.isin(cells.lows, list(self.searches.pins))]
 
     def _gaps(self, covered: Iterable[Span]) -> list[Span]:
         edges = [self._task.low - 1, *(m for span in joined(covered) for m in span), self._task.high + 1]
         between = zip(edges[::2], edges[1::2], strict=True)
         return [(before + 1, after - 1) for before, after in between if after > before + 1]
 
-    def _entries(self, cells: np.ndarray) -> list[EntryData]:
+    def _entries(self, cells: Cells) -> list[EntryData]:
         runs = [(pin.proposal, pin.source, m, m) for m, pin in self.searches.pins.items()]
-        configs = identities(moved(cells["row"], 0))
-        breaks = np.flatnonzero((configs[1:] != configs[:-1]) | (cells["low"][1:] != cells["row"]["m"][:-1] + 1)) + 1
-        for run in np.split(cells, breaks) if len(cells) else ():
-            runs.append((self._family.proposal(run["row"][0]), MODEL, int(run["low"][0]), int(run["row"]["m"][-1])))
+        configs, highs = cells.rows.config_labels, cells.highs
+        breaks = np.flatnonzero((configs[1:] != configs[:-1]) | (cells.lows[1:] != highs[:-1] + 1)) + 1
+        for run in np.split(np.arange(len(cells)), breaks) if len(cells) else ():
+            runs.append((cells.rows.proposal(run[0]), MODEL, int(cells.lows[run[0]]), int(highs[run[-1]])))
         if not runs:
             raise NoConfigError(self.searches.why_empty)
         entries = (entry for run in runs for entry in entries_of(self._task.problem, *run))
         return sorted(entries, key=lambda entry: entry["m_min"])
 
-    def _table_rows(self, entries: list[EntryData], ms: np.ndarray) -> np.ndarray:
-        """What the entries give at these m, timed."""
-        family = self._family
-        rows = family.rows(0, [Proposal(family.kernel(each["kernel"]), each["config"]) for each in entries])
-        return family.timed(moved(rows[np.searchsorted([each["m_max"] for each in entries], ms)], ms))
+    def _table_at(self, entries: list[EntryData], ms: np.ndarray) -> Batch:
+        """Gives the entries' configs at these m, which they must cover."""
+        proposals = [
+            Proposal(self._settings.kernel(each["target"], each["kernel"]), each["config"]) for each in entries
+        ]
+        rows = Batch.of(self._task.problem, proposals, self._settings.offered)
+        return rows[np.searchsorted([each["m_max"] for each in entries], ms)].at(ms)
 
-    def _curve(self, rows: np.ndarray) -> dict[int, list[Any]]:
-        """The table's and the default's predicted time at each m."""
-        times = zip(rows["m"].tolist(), rows["time_us"], self._defaults.times(rows["m"]), strict=True)
+    def _curve(self, rows: Batch) -> dict[int, list[Any]]:
+        """Gives the table's and the default's predicted time at each m. The default is the same under max_kernels."""
+        times = zip(rows.m.tolist(), rows.time_us, self._search.defaults.times_us(rows.m), strict=True)
         return {m: [rounded(time_us), rounded(default_us)] for m, time_us, default_us in times}
 
+    def _add_hazards(self, entries: list[EntryData]) -> list[str]:
+        """Gives each entry the hazards that it has at any of its m, and returns the names of all."""
+        rows = self._table_at(entries, np.concatenate([np.arange(e["m_min"], e["m_max"] + 1) for e in entries]))
+        owner = np.searchsorted([each["m_max"] for each in entries], rows.m)
+        for entry in entries:
+            entry["hazards"] = []
+        for name, has_it in rows.hazards.items():
+            places = np.flatnonzero(has_it)
+            for row in places[np.unique(owner[places], return_index=True)[1]]:
+                entries[owner[row]]["hazards"].append(rows.describe_hazard(name, row))
+        return sorted(rows.hazards)
+
     def _unseen(self, entries: list[EntryData]) -> np.ndarray:
-        """Random m at which no search took part in making the table."""
+        """Draws m at which no search took part in making the table."""
         task, seen = self._task, {*self.searches.screened, *self.searches.pins}
         unseen = [m for each in entries for m in range(each["m_min"], each["m_max"] + 1) if m not in seen]
         random = np.random.default_rng([task.options.seed, task.problem.k, task.problem.n, task.low])
-        return np.sort(random.choice(np.array(unseen, int), min(_AUDITS, len(unseen)), replace=False))
+        return np.sort(random.choice(np.array(unseen, int), min(_LOSS_SAMPLES, len(unseen)), replace=False))
 
-    def _audit(self, row: np.void) -> dict[str, Any]:
-        """The table's loss against a fresh search under the model."""
-        m, time_us = int(row["m"]), float(row["time_us"])
+    def _loss_at(self, m: int, entries: list[EntryData]) -> dict[str, Any]:
+        """Compares the table with a fresh search under the model."""
+        time_us = float(self._table_at(entries, np.array([m])).timed().time_us[0])
         search = fresh_search(self._task, m, storage=None)
-        search.evaluator = ModelEvaluator()
+        search.evaluator = ModelEvaluator()  # after the task's own evaluator has said which kernels it can run
         fresh = search.run()
         # Without margins, the table would have held the fastest config that it knew for this cell.
-        known = self._contenders[self._contenders["m"] >= m]
-        known = moved(known[known["m"] == known["m"].min(initial=self._task.high)], m)
-        known = known[self._family.usable(known)]
-        known_us = self._family.timed(known[self._defaults.admitted(known)])["time_us"].min(initial=time_us)
+        above = self._known.m[self._known.m >= m]
+        known = self._known[self._known.m == above.min(initial=self._task.high)].at(m)
+        known = known[self._settings.usable(known)]
+        known_us = known[self._policy.admitted(known)].timed().time_us.min(initial=time_us)
         return {
             "m": m,
             "loss": max(0.0, time_us / fresh.recommended.time_us - 1),
             "loss_beyond_margin": max(0.0, known_us / fresh.recommended.time_us - 1),
-            "over_default": time_us / fresh.default.time_us - 1 if fresh.default else 0.0,
+            "over_default": time_us / fresh.default_us - 1 if fresh.default_us else 0.0,
         }

@@ -8,25 +8,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ascend_kernels.batch import Batch
 from ascend_kernels.config import NZ, Config
 from ascend_kernels.kernel import Proposal
 from autotune.samplers.named import GUIDED
+from autotune.space.settings import Settings
 from autotune.sweeps.entries import Pin, rounded
+from autotune.sweeps.ranges.filters import DeviceRecord
 from autotune.sweeps.ranges.intervals import cell_ends
-from autotune.sweeps.ranges.rows import ROW, Family
 from autotune.sweeps.tasks import Task
 from autotune.table.sources import MODEL
+from autotune.tuning.leaderboard import sound_rows
 from autotune.tuning.result import SearchResult
 from autotune.tuning.search import Search
 from hwmodel.support.errors import NoConfigError
 
-_SEARCHES_PER_DOUBLING = 1.5
+_SEARCHES_PER_DOUBLING = 1.5  # set with benchmarks/table.py
 _SMALL_M = 32  # below this, doubling m changes little
 _CANDIDATES_PER_SEARCH = 8
 
 
 def anchors(low: int, high: int) -> list[int]:
-    """The m of a range that get a full search: ends of cells, evenly spaced in log m."""
+    """Gives the m of a range that get a full search: ends of cells, evenly spaced in log m."""
     ends, (first, last) = cell_ends(low, high), (log2(m + _SMALL_M) for m in (low, high))
     count = max(1, ceil((last - first) * _SEARCHES_PER_DOUBLING))
     wanted = [2 ** (last - (last - first) * step / count) - _SMALL_M for step in range(count)]
@@ -34,70 +37,75 @@ def anchors(low: int, high: int) -> list[int]:
 
 
 def fresh_search(task: Task, m: int, **changes: Any) -> Search:
-    """A sampler object has a state, which must not pass from one search to the next."""
-    options = replace(task.options, sampler=deepcopy(task.options.sampler), **changes)
-    return Search(task.problem.with_sizes(m=m), options)
+    """Makes a search with a copy of the sampler, whose state must not pass from one search to the next."""
+    options = replace(task.options, sampler=deepcopy(task.options.sampler))
+    return Search(task.problem.with_sizes(m=m), replace(options, **changes))
 
 
 class Searches:
-    def __init__(self, task: Task, family: Family):
-        self._task, self._family = task, family
+    def __init__(self, task: Task, settings: Settings, device: DeviceRecord):
+        """It tells `device` how the trials of a measuring task fared."""
+        self._task, self._settings, self._device = task, settings, device
+        self._nothing = Batch.of(task.problem, [], settings.offered)
         self.results: dict[int, SearchResult] = {}
-        self.screened: dict[int, np.ndarray] = {}  # rows, fastest first; none where nothing is legal
+        self.screened: dict[int, Batch] = {}  # fastest first; empty where nothing is legal
         self.pins: dict[int, Pin] = {}
         self.why_empty = "no config is legal" + " among those that max_kernels leaves" * bool(task.builds)
 
     def run(self, m: int) -> None:
         task = self._task
         if task.builds:
-            rows = np.concatenate([self._screened_within(m, build) for build in task.builds])
-            self.screened[m] = rows[np.argsort(rows["time_us"], kind="stable")]
+            rows = self._nothing.join(*(self._screened_within(m, build) for build in task.builds))
+            self.screened[m] = rows[np.argsort(rows.time_us, kind="stable")]
             return
         search = fresh_search(task, m)
         try:
-            search.space  # noqa: B018
+            search.require_space()
         except NoConfigError as error:
             if m in task.listed:
                 raise
-            self.screened[m], self.why_empty = np.zeros(0, ROW), str(error)
+            self.screened[m], self.why_empty = self._nothing, str(error)
             return
         result = self.results[m] = search.run()
         if m in task.listed or task.measures:
-            pick, default_us = result.recommended, result.default.time_us if result.default else None
-            proposal = Proposal(self._family.kernel(pick.kernel), pick.config)
-            self.pins[m] = Pin(proposal, pick.source, pick.time_us, default_us)
-        if task.low < task.high or (not task.measures and task.options.sampler == GUIDED):
-            self.screened[m] = self._rows_of(search)
+            self.pins[m] = Pin.of(result, self._settings)
+        if task.measures:
+            self._device.add(self._trials_of(result))
+        if task.low < task.high or task.measured or (not task.measures and task.options.sampler == GUIDED):
+            self.screened[m] = self._screened_by(search)
 
-    def _screened_within(self, m: int, build: Config) -> np.ndarray:
-        if not any(kernel.name == build["kernel"] for kernel in self._family.settings.kernels):
-            return np.zeros(0, ROW)
+    def _trials_of(self, result: SearchResult) -> Batch:
+        board = result.leaderboard
+        proposals = [Proposal(self._settings.kernel(r["target"], r["kernel"]), r) for r in board.to_dict("records")]
+        times = board["time_us"].where(board["reason"] == "").to_numpy()
+        return Batch.of(result.problem, proposals, self._settings.offered).with_times(times)
+
+    def _screened_within(self, m: int, build: Config) -> Batch:
+        if not any(kernel.name == build["kernel"] for kernel in self._settings.kernels):
+            return self._nothing
         try:
-            rows = self._rows_of(fresh_search(self._task, m, space={**(self._task.options.space or {}), **build}))
+            rows = self._screened_by(fresh_search(self._task, m, space={**(self._task.options.space or {}), **build}))
         except NoConfigError:
-            return np.zeros(0, ROW)
-        return rows[self._family.usable(rows)]
+            return self._nothing
+        return rows[self._settings.usable(rows)]
 
-    def _rows_of(self, search: Search) -> np.ndarray:
-        screened, rows = search.screened, np.zeros(len(search.screened), ROW)
-        kernels = np.array([self._family.kernels.index(kernel) for kernel in search.settings.kernels])
-        rows["m"], rows["time_us"] = search.problem.m, screened["time_us"]
-        rows["kernel"], rows["config"] = kernels[screened["candidate"]["kernel"]], screened["candidate"]["config"]
-        return rows[self._family.search.allow_nz | (rows["config"]["layout"] != NZ)]
+    def _screened_by(self, search: Search) -> Batch:
+        rows = search.screened.batch
+        return rows if self._settings.allow_nz else rows[rows.configs["layout"] != NZ]
 
     def record(self, m: int) -> dict[str, Any]:
-        """What a piece keeps of one search."""
+        """Gives what a piece keeps of one search."""
         result = self.results[m]
-        board = result.leaderboard
-        sound = board[(board["reason"] == "") & board["allowed"] & board["admitted"]]
+        sound = sound_rows(result.leaderboard)
+        sound = sound[sound["admitted"]]
         configs = sound[["kernel", *result.recommended.config]]
         kernel_us = dict(sound.groupby("kernel")["time_us"].min().items())
         if m in self.screened and result.best.source == MODEL:
-            for kernel, own in self._family.by_kernel(self.screened[m]):
-                kernel_us.setdefault(kernel.name, float(self.screened[m]["time_us"][own[0]]))
+            for kernel, _, own in self.screened[m].by_kernel():
+                kernel_us.setdefault(kernel.name, float(own.time_us[0]))
         return {
             "m": m,
-            "leaderboard": board,
+            "leaderboard": result.leaderboard,
             "source": result.best.source,
             "best_us": rounded(result.best.time_us),
             "default_kernel": result.default and result.default.kernel,

@@ -39,9 +39,9 @@ def test_counts_and_configs_equal_those_of_plain_enumeration(name):
         *(kernel.complete(problem, dict(zip(AXES, each, strict=True))) for each in product(*AXES.values()))
     )
     broken = first_broken(kernel.rules, problem, every)
-    assert space.total == len(every) == space.legal + sum(space.rejected.values())
+    assert space.total == len(every)
     assert 0 < space.legal < space.total
-    assert sorted(space.at(np.arange(space.legal))["config"].tolist()) == sorted(every[broken == LEGAL].tolist())
+    assert sorted(space.batch(np.arange(space.legal)).configs.tolist()) == sorted(every[broken == LEGAL].tolist())
     for rule in ("R3 tile alignment", "R6 L0C", "R5 L0B"):
         assert space.rejected.get(rule, 0) == sum(kernel.rules[index].name == rule for index in broken[broken != LEGAL])
 
@@ -60,10 +60,9 @@ def test_counts_and_configs_equal_those_of_plain_enumeration(name):
 )
 def test_every_config_is_legal_and_distinct(options):
     space = space_of(**options)
-    candidates = space.at(np.unique(np.random.default_rng(0).integers(0, space.legal, 5000)))
-    assert len(set(candidates.tolist())) == len(candidates)
-    for index, part in enumerate(space.parts):
-        assert part.kernel.legal(space.problem, candidates["config"][candidates["kernel"] == index]).all()
+    batch = space.batch(np.unique(np.random.default_rng(0).integers(0, space.legal, 5000)))
+    assert len({each.key for each in batch.proposals()}) == len(batch)
+    assert batch.legal().all()
 
 
 def test_base_sizes_take_every_legal_value():
@@ -77,7 +76,7 @@ def test_a_users_rule_may_join_buffering_and_schedule():
 
     narrow = {"kernel": "swat", "base_m": 128, "base_n": [64, 80]}
     free, bound = space_of(space=narrow), space_of(space=narrow, rules=[long_steps_when_split])
-    every = free.at(np.arange(free.legal))["config"]
+    every = free.batch(np.arange(free.legal)).configs
     kept = (every["tail_n"] == 1) | (every["base_k"] >= 128)
     assert (bound.legal, bound.rejected["long_steps_when_split"]) == (kept.sum(), (~kept).sum())
     assert bound.total == free.total

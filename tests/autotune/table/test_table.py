@@ -17,9 +17,7 @@ from ascend_kernels.problem import make_problem
 from ascend_kernels.targets import find_kernel
 from ascend_kernels.timing.predict import predict
 from autotune.options import SearchOptions
-from autotune.sweeps.ranges import intervals as cells
-from autotune.sweeps.ranges.defaults import Defaults
-from autotune.sweeps.ranges.rows import Family
+from autotune.tuning import policy
 from autotune.tuning.search import Search
 
 K, N = 1024, 2080
@@ -95,29 +93,14 @@ def test_the_loss_against_fresh_searches_is_small_and_stated(table):
     assert min(each["time_us"][1] / each["default_us"][1] for each in table.groups[0].entries) < 0.97
 
 
-@pytest.mark.parametrize(
-    ("problem", "options"),
-    [
-        ({}, {"allow_nz": True}),
-        ({"dtype": "bf16"}, {"space": {"kernel": ["swat"], "l0c_buffers": [1]}}),
-        ({"dtype": "fp16", "chip": "910b3"}, {"deterministic": True}),
-    ],
-)
-def test_the_defaults_of_a_range_are_those_of_a_search(problem, options):
-    problem, options = make_problem(m=3000, k=2048, n=1000, **problem), SearchOptions(**options)
-    ms = np.random.default_rng(1).integers(1, 3000, 12)
-    times = Defaults(Family(Search(problem, options)), 1, 3000).times(ms)
-    assert list(times) == [Search(problem.with_sizes(m=int(m)), options).predicted_default[1] for m in ms]
-
-
 def test_a_config_that_fails_its_check_is_not_handed_out(tmp_path, monkeypatch):
     shapes = [{"m": {"from": 200, "to": 240}, "k": 512, "n": 512}]
     bad = autotune.sweep(shapes=shapes, out=tmp_path / "a").table.groups[0].entries[0]["config"]
 
     def check(problem, config):
-        return type("Verdict", (), {"passed": config != bad})
+        return type("Verdict", (), {"passed": config != bad, "message": "wrong sums"})
 
-    monkeypatch.setattr(cells, "spot_check", check)
+    monkeypatch.setattr(policy, "spot_check", check)
     table = autotune.sweep(shapes=shapes, out=tmp_path / "b").table
     assert all(table.lookup(m=m, k=512, n=512).config != bad for m in range(200, 241))
 

@@ -71,6 +71,8 @@ def test_a_finished_run_is_not_repeated_and_can_be_extended(tmp_path, sampler, s
     assert again().leaderboard.equals(first.leaderboard) and len(seen) == count
     assert again(trials=6).trials == 6 and len(seen) == len(set(seen)) == count + 2
     assert first.study.best_value == min(again(trials=6).leaderboard["time_us"])
+    assert not first.notes
+    assert again().notes == [f"{count + 2} of the {count + 2} measurements come from an earlier run's journal."]
 
 
 def test_stored_trials_serve_another_space_by_their_config(tmp_path):
@@ -123,11 +125,11 @@ def test_searches_that_share_a_journal_share_the_work(tmp_path):
 def test_another_machines_claim_lasts_while_it_is_heard_from(silent_seconds, still_claimed):
     job = Search(make_problem(**SHAPE), SearchOptions(evaluator=recording([])))
     journal = Journal(open_storage(None), job.problem, job.target, job.evaluator)
-    kernel, config = job.defaults[0]
+    kernel, config = job.contenders()[0]
     claim = {"target": kernel.target, "kernel": kernel.name, "config": config, "host": "another machine"}
     claim["seen"] = time.time() - silent_seconds
     journal.study.add_trial(optuna.create_trial(state=optuna.trial.TrialState.RUNNING, user_attrs=claim))
-    journal.measure(job.defaults[:1])
+    journal.run(job.contenders()[:1])
     assert (bool(journal.running), bool(journal.finished)) == (still_claimed, not still_claimed)
 
 
@@ -153,7 +155,7 @@ def test_a_later_format_is_refused(tmp_path):
 def test_a_config_gives_its_number_back(options):
     job = Search(make_problem(**SHAPE, **options), SearchOptions(evaluator=recording([]), space={"unroll": [1, 2]}))
     numbers = np.random.default_rng(0).integers(job.space.legal, size=30)
-    proposals = [Proposal(*job.space.describe(each)) for each in job.space.at(numbers)]
+    proposals = job.space.proposals(numbers)
     assert [number_of(job.space, each) for each in proposals] == list(numbers)
     assert number_of(job.space, Proposal(proposals[0].kernel, proposals[0].config | {"unroll": 3})) is None
 

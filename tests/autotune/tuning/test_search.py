@@ -4,13 +4,14 @@ import pandas as pd
 import pytest
 
 import autotune
+from ascend_kernels.config import FIELDS
 from ascend_kernels.numerics.tolerances import Verdict
 from ascend_kernels.problem import make_problem
 from ascend_kernels.timing.predict import predict
 from autotune.options import SearchOptions
 from autotune.samplers.named import SAMPLERS
+from autotune.tuning import policy
 from autotune.tuning import search as tuner
-from autotune.tuning.leaderboard import recommend
 from draws import legal_configs, size
 
 SHAPE = {"m": 256, "k": 7168, "n": 18432}  # the vendor's tiling leaves most cores idle in the last round
@@ -25,18 +26,18 @@ def random_search(seed, **options):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_guided_is_within_one_percent_of_brute_force(seed):
-    job, _ = random_search(
-        seed, space={"base_m": [64, 96, 128, 256], "base_n": [64, 128, 160, 256], "base_k": [64, 128]}
-    )
-    every = job.space.at(np.arange(job.space.legal))["config"]
-    assert job.run().best.time_us <= 1.01 * predict(job.problem, every)["time_us"].min()
+    """Every tile is left open, so that this is the screening that users get, not the wider one for a few tiles."""
+    job, _ = random_search(seed, space={"base_k": 128, "k_l1_a": [256, 512], "merge_m": 1, "merge_n": 1, "tail_m": 1})
+    every = job.space.batch(np.arange(job.space.legal))
+    assert len(job.screened) < len(every) or len(every) <= 4000
+    assert job.run().best.time_us <= 1.01 * every.timed().time_us.min()
 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_guided_is_within_one_percent_of_a_large_random_sample(seed):
     job, rng = random_search(100 + seed)
     sample = [legal_configs(rng, job.problem, kernel, 8000) for kernel in job.settings.kernels]
-    sample.append(job.space.at(rng.integers(0, job.space.legal, 4000))["config"])
+    sample.append(job.space.batch(rng.integers(0, job.space.legal, 4000)).configs)
     assert job.run().best.time_us <= 1.01 * predict(job.problem, np.concatenate(sample))["time_us"].min()
 
 
@@ -48,7 +49,7 @@ def test_trials_are_distinct_legal_configs_at_any_number_of_jobs(sampler):
     pd.testing.assert_frame_equal(one.leaderboard, two.leaderboard)
     board = one.leaderboard
     assert one.trials == 40 <= len(board) <= 40 + len(one.defaults)
-    assert not board.loc[:, "kernel":"l2_hint"].duplicated().any()
+    assert not board[["kernel", *FIELDS]].duplicated().any()
     assert board["time_us"].is_monotonic_increasing
     assert board["vendor_tiling"].sum() == len(one.defaults) > 0
     assert one.study.best_value == one.best.time_us
@@ -127,23 +128,81 @@ def test_splitting_k_wins_on_a_small_output_unless_sums_must_keep_their_order():
 def test_a_config_that_fails_verification_is_never_handed_out(monkeypatch):
     first = autotune.search(**SHAPE).recommended
     monkeypatch.setattr(
-        tuner, "spot_check", lambda p, config: Verdict(config != first.config, "rule", "wrong sums", {})
+        policy, "spot_check", lambda p, config: Verdict(config != first.config, "rule", "wrong sums", {})
     )
     result = autotune.search(**SHAPE)
     assert first.config not in (result.recommended.config, result.best.config)
     assert result.leaderboard["reason"].str.contains("wrong sums").sum() == 1
-    monkeypatch.setattr(tuner, "spot_check", lambda p, config: Verdict(False, "rule", "wrong sums", {}))
+    monkeypatch.setattr(policy, "spot_check", lambda p, config: Verdict(False, "rule", "wrong sums", {}))
     with pytest.raises(autotune.NoConfigError, match="wrong sums"):
         autotune.search(**SHAPE)
 
 
-def test_recommend_takes_the_fastest_row_that_clears_its_own_margin():
-    times = np.array([80.0, 88.0, 95.0, 97.0, 100.0])
-    board = pd.DataFrame({"time_us": times, "gain": (100 - times) / 100, "margin": [0.03, 0.15, 0.05, 0.03, 0.03]})
-    board = board.assign(reason="", layout="nd", allowed=True, admitted=times > 80, default=times == 100)
-    assert recommend(board) == 2
-    assert recommend(board.assign(margin=0.2)) == 4
-    assert recommend(board.assign(default=False, gain=np.nan)) == 1
+@pytest.mark.parametrize("shape", [(16, 32768, 256), (16, 65536, 128)])
+def test_a_default_that_may_round_its_sums_gives_way_even_to_a_slower_config(shape):
+    result = autotune.search(**dict(zip("mkn", shape, strict=True)), dtype="fp32")
+    assert any(text.startswith("H5") for text in result.default.hazards)
+    assert not any(text.startswith("H5") for text in result.recommended.hazards)
+    assert result.gain < 0
+    assert "more time than the vendor's default" in (text := " ".join(str(result).split()))
+    assert "may give wrong numbers through hazard H5" in text
+
+
+def test_the_text_says_only_what_is_known():
+    sampled = autotune.search(m=4096, k=1024, n=32768, sampler="random", trials=5, space={"layout": "nd"})
+    assert "other configs that were tried is faster" in " ".join(str(sampled).split())
+    assert "weight_nz [NZ]" in str(autotune.search(**SHAPE))
+
+    def device(problem, config):
+        if config["base_n"] == 256:
+            raise RuntimeError("no room")
+        return 50.0
+
+    measured = " ".join(
+        str(autotune.search(m=4096, k=1024, n=32768, evaluator=device, sampler="grid", trials=6)).split()
+    )
+    assert "The default could not be measured: RuntimeError: no room" in measured
+    assert "No vendor tiling" not in measured
+    assert "is predicted to be the bounding pipe" in measured
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_a_study_holds_the_values_that_ran(sampler):
+    result = autotune.search(**SHAPE, sampler=sampler, trials=20)
+    for row in result.leaderboard.to_dict("records"):
+        trial = result.study.trials[row["trial"]]
+        assert trial.value == row["time_us"]
+        assert {"base_m", "base_n", "base_k"} <= trial.params.keys()
+        assert trial.params == {name: row[name] for name in trial.params}
+    assert result.study.best_params["base_n"] == result.best.config["base_n"]
+
+
+@pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
+def test_optunas_own_tools_work_on_a_study():
+    fixed = optuna.samplers.PartialFixedSampler({"base_n": 128}, optuna.samplers.TPESampler(seed=0))
+    result = autotune.search(**SHAPE, sampler=fixed, trials=24)
+    assert set(result.leaderboard.query("not vendor_tiling")["base_n"]) == {128}
+    assert result.default is not None
+    study = autotune.search(**SHAPE, sampler="random", trials=40).study
+    evaluator = optuna.importance.PedAnovaImportanceEvaluator()
+    assert "base_m" in optuna.importance.get_param_importances(study, evaluator=evaluator)
+    assert 256 in optuna.visualization.plot_contour(study, ["base_m", "base_n"]).data[0].x
+
+
+def test_a_rule_reads_the_kernels_name():
+    result = autotune.search(**SHAPE, rules=[lambda problem, config: config.kernel == "swat_4_buffer"])
+    assert set(result.leaderboard.query("allowed")["kernel"]) == {"swat_4_buffer"}
+
+
+@pytest.mark.parametrize("name", ["margin", "gain", "source", "trial", "time_us"])
+def test_an_extra_parameter_may_not_take_a_result_columns_name(name):
+    with pytest.raises(autotune.InputError, match="column of that name"):
+        autotune.search(**SHAPE, space={name: [1, 2]}, evaluator=lambda problem, config: 1.0)
+
+
+def test_either_name_sets_the_chunk_of_a_kernel_that_has_one():
+    space = {"kernel": "swat", "base_k": 64, "k_l1_b": 448}
+    assert autotune.search(**SHAPE, space=space).recommended.config["k_l1_a"] == 448
 
 
 def test_users_bring_a_sampler_a_rule_an_evaluator_and_a_parameter():
@@ -169,7 +228,7 @@ def test_the_command_prints_json_with_the_documented_keys(run):
     for pick in (result["best"], result["recommended"], *result["defaults"]):
         assert {"kernel", "config", "time_us", "pipes_us", "source", "tiling_data"} <= pick.keys()
         assert (pick["source"], pick["tiling_data"]["m"], pick["tiling_data"]["k"]) == ("model", 384, 4096)
-    assert result["space"]["total"] == result["space"]["legal"] + sum(result["space"]["rejected"].values())
+    assert result["space"]["rejected"]["R6 L0C"] > result["space"]["legal"] > 100_000
     assert result == autotune.search(m=384, k=4096, n=8192).to_dict()
     assert run("search --shape 4096 1024 32768 --print-target").out == "quant_matmul_mxfp8_swat\n"
 
