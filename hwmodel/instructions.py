@@ -17,6 +17,7 @@ LOAD       Global memory to L1: the block at (`batch`, `row`, `k`) goes to `addr
            A load that reads a slot takes its block from there, as a WIDEN left it.
 WIDEN      The vector cores read a block of B as LOAD would, and turn it into A's format, times B's scale if it has
            one. The result waits in a staged slot: in the workspace or, under IN_UB, in UB.
+REPACK     Before any core starts: the vector cores copy a block of A or B to its place in the operand's NZ copy.
 FILL       Zeros over the block at `address`, in whole 32-byte blocks.
 COPY       L1 to L0: A to `l0a` or B to `l0b`, in whole fractals, with its MX scales. BIAS goes to the bias table and
            CHANNEL_SCALE to the fixpipe buffer.
@@ -24,12 +25,12 @@ MMAD       `rows` x `length` at `l0a` times `length` x `cols` at `l0b`, added in
            from zero, or with ADD_BIAS from the bias table at column `col`.
 WRITE_OUT  `rows` x `cols` at `l0c` to (`batch`, `row`, `col`) of the output: ReLU, scale, convert. Channel scales
            start at entry `scale_address` of the fixpipe buffer. Under TO_WORKSPACE the sums go unchanged and row-major
-           to byte `address` of the workspace, and under IN_UB into UB.
+           to byte `address` of the workspace, where ACCUMULATE adds them, and under IN_UB into UB.
 EPILOGUE   The vector cores take `rows` x `cols` sums from workspace `address`, or under IN_UB from UB. They apply
            their own scales and bias, what WRITE_OUT would have, and the epilogue. Then they convert the result and
            store it at (`batch`, `row`, `col`).
-REDUCE     After every core has finished: the vector cores add `length` partial tiles, `pitch` bytes apart from
-           workspace `address`, in that order, then convert and store them at (`batch`, `row`, `col`).
+REDUCE     The vector cores add `length` partial tiles, `pitch` bytes apart from workspace `address`, in that order,
+           then convert and store them at (`batch`, `row`, `col`). Unless it reads a slot, it waits behind a barrier.
 
 Each of the two vector cores takes half the rows, `block_rows` at a time, through the stages of its UB. These start at
 `ub` and are `ub_pitch` bytes apart.
@@ -39,8 +40,8 @@ COPY, FILL and MMAD carry the global `k` of their data too, for readers that fol
 
 import numpy as np
 
-LOAD, FILL, COPY, MMAD, WRITE_OUT, EPILOGUE, REDUCE, WIDEN = range(8)
-OP_NAMES = ("load", "fill", "copy", "mmad", "write-out", "epilogue", "reduce", "widen")
+LOAD, FILL, COPY, MMAD, WRITE_OUT, EPILOGUE, REDUCE, WIDEN, REPACK = range(9)
+OP_NAMES = ("load", "fill", "copy", "mmad", "write-out", "epilogue", "reduce", "widen", "repack")
 
 A, B, SCALE_A, SCALE_B, BIAS, CHANNEL_SCALE, C = range(7)
 OPERAND_NAMES = ("A", "B", "scale A", "scale B", "bias", "channel scale", "C")
@@ -48,7 +49,7 @@ OPERAND_NAMES = ("A", "B", "scale A", "scale B", "bias", "channel scale", "C")
 # The one list of pipes, in the order of their columns in results.
 CUBE, MTE1, MTE2, FIXPIPE, VECTOR = range(5)
 PIPE_NAMES = ("mac", "mte1", "mte2", "fixpipe", "vector")
-PIPE_OF_OP = (MTE2, MTE2, MTE1, CUBE, FIXPIPE, VECTOR, VECTOR, VECTOR)
+PIPE_OF_OP = (MTE2, MTE2, MTE1, CUBE, FIXPIPE, VECTOR, VECTOR, VECTOR, VECTOR)
 VECTOR_CORES = 2  # beside each cube core
 STAGES = 2  # of work that the vector cores hand to the cube or take from it
 
@@ -61,6 +62,9 @@ VECTOR_A = 16  # A is one densely packed row
 SHARED_BANK = 32  # a copy out of an L1 bank that loads write to meanwhile
 APPEND = 64  # a load that adds to the resident operand, and so need not wait for its slot
 IN_UB = 128  # data passes between UB and the cube's buffers, and not through the workspace
+ACCUMULATE = 256  # a write-out that adds to what the workspace holds
+REPACKED = 512  # a load from the operand's NZ copy
+NEW_CALL = 1024  # a load that opens a call of the matmul library, which first finishes the call before it
 
 # A slot is a buffer with a ready flag and a free flag. An instruction waits until those that it reads are ready and
 # the one that it writes is free.

@@ -62,7 +62,14 @@ constants:
   store_l2_rate: {value: 86, unit: B/cycle/core, source: platform}
   store_cycles: {value: 20, unit: cycles, source: cube-perf}
   reduce_us: {value: 7.79, unit: us, source: fit}
-  reduce_rate: {value: 118, unit: B/cycle, source: fit}
+  barrier_us: {value: 2, unit: us, source: assumed}
+  reduce_part_cycles: {value: 100, unit: cycles, source: assumed}
+  call_cycles: {value: 1000, unit: cycles, source: assumed}
+  accumulate_rate: {value: 100, unit: B/cycle, source: assumed}
+  accumulate_cost: {value: 1, unit: of a read, source: assumed}
+  sum_l2_cost: {value: 1, unit: factor, source: assumed}
+  repack_rate: {value: 16, unit: B/cycle, source: assumed}
+  reduce_rate: {value: 118, unit: B/cycle/core, source: fit}
   vector_rate: {value: 64, unit: B/cycle, source: assumed}
   vector_pass_rate: {value: 256, unit: B/cycle, source: platform}
   ub_link_rate: {value: 128, unit: B/cycle, source: assumed}

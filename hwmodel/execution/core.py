@@ -42,6 +42,7 @@ class Core:
             isa.WRITE_OUT: self._write_out,
             isa.EPILOGUE: self._epilogue,
             isa.REDUCE: self._reduce,
+            isa.REPACK: self._repack,
             isa.WIDEN: lambda i: self._vector.widen(i),
         }
         i: Record
@@ -70,7 +71,8 @@ class Core:
         owner = (i.operand, i.writes)
         if i.operand in (isa.A, isa.B):
             if i.reads == isa.NO_SLOT:
-                block = self._matrix(i).strips(i.batch, i.row, i.rows, i.k, i.length).view(BLOCK)[..., 0]
+                source = self._memory.nz_copy(self._matrix(i)) if i.flags & isa.REPACKED else self._matrix(i)
+                block = source.strips(i.batch, i.row, i.rows, i.k, i.length).view(BLOCK)[..., 0]
             else:
                 block = self._vector.widened(i).view(BLOCK).T
             count, outer = block.shape
@@ -83,11 +85,16 @@ class Core:
             by_row[:whole] = pairs[: i.rows - rest].reshape(whole, FRACTAL, pairs.shape[1])
             by_row[whole:, :rest] = pairs[i.rows - rest :]
         else:
-            source = self._memory.bias if i.operand == isa.BIAS else self._memory.channel_scales
-            if source is None:
+            columns = self._memory.bias if i.operand == isa.BIAS else self._memory.channel_scales
+            if columns is None:
                 raise Fault("the launch has none")
-            data = within(source, isa.OPERAND_NAMES[i.operand], (i.row, i.rows)).view(np.uint8)
+            data = within(columns, isa.OPERAND_NAMES[i.operand], (i.row, i.rows)).view(np.uint8)
             self._l1.run(i.address, data.size, owner)[:] = data
+
+    def _repack(self, i: Record) -> None:
+        block = self._matrix(i).strips(i.batch, i.row, i.rows, i.k, i.length)
+        copy = self._memory.nz_copy(self._matrix(i)).strips(i.batch, i.row, i.rows, i.k, i.length)
+        copy[:, : block.shape[1]], copy[:, block.shape[1] :] = block, 0
 
     def _fill(self, i: Record) -> None:
         self._l1_block(i, i.rows, i.length, (i.operand, i.writes))[:] = 0
@@ -116,6 +123,8 @@ class Core:
         sums = self._cube.sums(i.l0c, i.rows, i.cols)
         if i.flags & isa.IN_UB:
             self._vector.receive(i, sums)
+        elif i.flags & isa.ACCUMULATE:
+            self._memory.workspace_tile(i.address, i.rows, i.cols)[:] += sums
         elif i.flags & isa.TO_WORKSPACE:
             self._memory.workspace_tile(i.address, i.rows, i.cols)[:] = sums
         else:

@@ -1,12 +1,14 @@
 """What a launch finds in global memory, and what it leaves there."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from hwmodel.execution.buffers import Fault
-from hwmodel.formats import FRACTAL, MX_PAIR, Format
+from hwmodel.formats import BLOCK_BYTES, FRACTAL, MX_PAIR, Format
 from hwmodel.support.compiled import Record, ceil_div, round_up
+
+JUNK_BYTE = 0x45  # fills the workspace; finite in every format, so that a stray read gives a wrong number
 
 
 def within(array: np.ndarray, name: str, *spans: tuple[int, int]) -> np.ndarray:
@@ -82,6 +84,7 @@ class GlobalMemory:
     token_scales: np.ndarray | None = None  # [batch][m]
     vector_bias: np.ndarray | None = None  # [n] codes, added after the scales
     stored: int = 0  # elements written to the output so far
+    nz_copies: dict[str, Matrix] = field(default_factory=dict)  # by the operand's name
 
     @property
     def sum_type(self) -> type:
@@ -90,6 +93,16 @@ class GlobalMemory:
     def tile_of(self, array: np.ndarray, i: Record) -> np.ndarray:
         """An instruction's part of the output, or of an array of that shape."""
         return within(array, "C", (i.batch, 1), (i.row, i.rows), (i.col, i.cols))[0]
+
+    def nz_copy(self, matrix: Matrix) -> Matrix:
+        """Gives the part of the workspace to which an ND operand is repacked. Until then it holds junk."""
+        if matrix.data.ndim == 4:
+            raise Fault(f"{matrix.name} is NZ already")
+        if matrix.name not in self.nz_copies:
+            batch, outer, width = matrix.data.shape
+            size = batch, ceil_div(width, BLOCK_BYTES), round_up(outer, FRACTAL), BLOCK_BYTES
+            self.nz_copies[matrix.name] = replace(matrix, data=np.full(size, JUNK_BYTE, np.uint8))
+        return self.nz_copies[matrix.name]
 
     def workspace_tile(self, address: int, rows: int, cols: int) -> np.ndarray:
         tile = within(self.workspace, "the workspace", (address, 4 * rows * cols))

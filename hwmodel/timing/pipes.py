@@ -4,6 +4,7 @@ import numpy as np
 
 from hwmodel.formats import BLOCK_BYTES, FRACTAL, MX_GROUP, MX_PAIR
 from hwmodel.instructions import (
+    ACCUMULATE,
     APPEND,
     COPY,
     CUBE,
@@ -16,8 +17,11 @@ from hwmodel.instructions import (
     MMAD,
     MTE1,
     MTE2,
+    NEW_CALL,
     NO_SLOT,
     PIPE_NAMES,
+    REDUCE,
+    REPACK,
     RESULT_SLOTS,
     SCALE_A,
     SCALE_B,
@@ -97,6 +101,10 @@ def play(chip: Record, operation: Record, regions: np.ndarray, core: Record, str
             _write_out(chip, regions[C], core, instruction)
         elif instruction.op == WIDEN:
             _widen(chip, operation, regions[B], core, instruction)
+        elif instruction.op == REDUCE:
+            _reduce(chip, regions[C], core, instruction)
+        elif instruction.op == REPACK:
+            _repack(chip, regions[instruction.operand], core, instruction)
         else:
             _epilogue(chip, operation, core, instruction)
 
@@ -144,6 +152,8 @@ def _load(chip: Record, operation: Record, region: Record, core: Record, load: R
     start = core.pipe[MTE2]
     if not load.flags & APPEND:
         start = max(start, core.free[load.writes])
+    if load.flags & NEW_CALL:
+        start = max(start, core.pipe[CUBE] + chip.call_cycles)
     queued_steps = int(chip.queue_steps) + load.lead
     if queued_steps < STEP_HISTORY:  # the scalar unit issues in order, and stalls while the cube's queue is full
         start = max(start, core.step_starts[(core.steps - 1 - queued_steps) % STEP_HISTORY])
@@ -237,6 +247,8 @@ def _write_out(chip: Record, region: Record, core: Record, store: Record) -> Non
         start = max(start, core.free[store.writes])
     if store.flags & IN_UB:
         row_cycles = 4.0 * store.cols / (VECTOR_CORES * chip.ub_link_rate)
+    elif store.flags & ACCUMULATE:
+        row_cycles = 4.0 * store.cols * max(region.cycles_per_byte, 1.0 / chip.accumulate_rate)
     elif store.flags & TO_WORKSPACE:
         row_cycles = 4.0 * store.cols * region.cycles_per_byte
     else:
@@ -278,3 +290,21 @@ def _epilogue(chip: Record, operation: Record, core: Record, epilogue: Record) -
     stored = start + chip.load_latency + elements * (busy + _last_block(epilogue, epilogue.rows) * rest)
     _occupy(core, VECTOR, epilogue, start, start + elements * busy if operation.finish_overlaps else stored)
     core.free[epilogue.reads] = stored + chip.handover_cycles
+
+
+@compiled
+def _reduce(chip: Record, output: Record, core: Record, reduce: Record) -> None:
+    """Each partial tile is waited for and added before the next is read."""
+    start, elements = max(core.pipe[VECTOR], core.ready[reduce.reads]), reduce.rows * reduce.cols
+    each_part = chip.reduce_part_cycles + 4.0 * elements / chip.reduce_rate
+    end = start + reduce.length * each_part + elements * output.bits / (8 * VECTOR_CORES * chip.vector_rate)
+    _occupy(core, VECTOR, reduce, start, end)
+    if reduce.reads != NO_SLOT:
+        core.free[reduce.reads] = end + chip.flag_cycles
+
+
+@compiled
+def _repack(chip: Record, region: Record, core: Record, repack: Record) -> None:
+    rearranging = repack.rows * repack.length * region.bits / (8 * VECTOR_CORES * chip.repack_rate)
+    start = core.pipe[VECTOR]
+    _occupy(core, VECTOR, repack, start, start + _read_cycles(chip, region, repack, VECTOR_CORES) + rearranging)

@@ -196,10 +196,3 @@ def shared_cycles(chip: Record, hbm_bytes: float, l2_bytes: float) -> float:
 def contended(alone: float, shared: float) -> float:
     """The longer of a core's own time and the shared limit. Queues form before the limit is reached."""
     return (alone**_CONTENTION_POWER + shared**_CONTENTION_POWER) ** (1 / _CONTENTION_POWER)
-
-
-@compiled
-def reduce_cycles(chip: Record, partial_bytes: float, tiles: int) -> float:
-    """The barrier after all K slices, then the vector cores adding up the partial sums of `tiles` output tiles."""
-    rate = min(tiles * chip.reduce_rate, 2 * chip.cores * chip.vector_rate)
-    return chip.reduce_us * chip.clock_mhz + partial_bytes / rate

@@ -25,7 +25,8 @@ ND, NZ = range(2)
 EVEN, CHUNKS, RUNS = range(3)
 SWAT, ROW, COLUMN, ROW_RUNS, SWIZZLE_M, SWIZZLE_N, BLOCKS = range(7)
 ORDERS = ("swat", "row", "column", "row_runs", "swizzle_m:S", "swizzle_n:S", "blocks:PxQ")
-MAX_CORE_SIDE = 2**31 - 1
+MAX_CORE_SIDE = 2**32
+MAX_STEPS = 64  # all the instructions of one L1 tile are emitted at once
 
 
 def _one_chunk_of_scales(p: Any, c: Record) -> Ints:
@@ -47,8 +48,8 @@ _DECLARED = (
     Order("order", Role.ORDER, ORDERS, searched=("swat", "swizzle_n:4")),
     Number("base_m", Role.TILE, neutral=None, high=4095, searched=LADDER),
     Number("base_n", Role.TILE, neutral=None, high=4095, searched=LADDER),
-    Number("step_m", Role.TILE, neutral=1, high=4095),  # MMAD tiles along M in one L1 tile
-    Number("step_n", Role.TILE, neutral=1, high=4095),
+    Number("step_m", Role.TILE, neutral=1, high=MAX_STEPS),  # MMAD tiles along M in one L1 tile
+    Number("step_n", Role.TILE, neutral=1, high=MAX_STEPS),
     Number("core_m", Role.TILE, low=0, high=MAX_CORE_SIDE),  # the rows that a core is dealt; 0 for one L1 tile
     Number("core_n", Role.TILE, low=0, high=MAX_CORE_SIDE),
     Number("base_k", Role.BUFFERING, neutral=None, searched=LADDER),
@@ -102,6 +103,7 @@ _DECLARED = (
     Flag("tail_fit", Role.QUIRK),  # the last-round grid shrinks to what the last tile row and column can fill
     Flag("merge_k_major", Role.QUIRK),  # an edge merge is ignored unless its operand has K contiguous
     Flag("one_scale_slot", Role.QUIRK),  # MX scales have one slot in L1, however many the data has
+    Flag("ignores_steps", Role.QUIRK),  # step_m and step_n are accepted, and the program is that of 1 and 1
     Flag("l2_hint", Role.QUIRK),  # B bypasses L2 where it is read once and its rows are aligned
 )
 FIELDS: dict[str, Field] = {field.name: field for field in _DECLARED}
@@ -112,7 +114,7 @@ FIELD_SPELLINGS = {"kernel": "kernel", "program": "kernel"} | {
 
 # A search space takes its axes in this order, so that rules prune early. A field that is not named here comes last.
 _PRUNING_ORDER = (
-    *("split_flags", "tail_fit", "merge_k_major", "one_scale_slot", "l2_hint"),
+    *("split_flags", "tail_fit", "merge_k_major", "one_scale_slot", "l2_hint", "ignores_steps"),
     *("algorithm", "layout", "full_load"),
     *("held", "repack_a", "repack_b", "l0_buffers", "l0_buffers_b", "base_m", "base_n", "step_m", "step_n"),
     *("core_m", "core_n", "l0c_buffers", "unit_flag", "base_k", "buffer_depth", "buffer_depth_b", "bank_split"),
@@ -132,15 +134,26 @@ SCHEDULE_FIELDS = fields_with(Role.ORDER, Role.BALANCE)
 
 
 @compiled
+def steps_m(c: Record) -> Ints:
+    """Counts the MMAD tiles along M in one L1 tile."""
+    return c.step_m - c.ignores_steps * (c.step_m - 1)
+
+
+@compiled
+def steps_n(c: Record) -> Ints:
+    return c.step_n - c.ignores_steps * (c.step_n - 1)
+
+
+@compiled
 def l1_m(c: Record) -> Ints:
     """Gives the rows of A in one L1 slot. `base_m` is the height of one MMAD."""
-    return c.step_m * c.base_m
+    return steps_m(c) * c.base_m
 
 
 @compiled
 def l1_n(c: Record) -> Ints:
     """Gives the columns of B in one L1 slot. `base_n` is the width of one MMAD."""
-    return c.step_n * c.base_n
+    return steps_n(c) * c.base_n
 
 
 @compiled

@@ -113,4 +113,21 @@ def _draw_config(random, problem, algorithm):
             orders += ["row_runs", f"blocks:{pick([1, 2, 3])}x{pick([1, 2])}"]
     if algorithm == "gemv":
         settings["base_m"] = 16
+    settings |= _draw_l1_tile(random, problem, settings)
     return FREE.complete(problem, settings | {"order": pick(orders)})
+
+
+def _draw_l1_tile(random, problem, settings):
+    """Changes to the settings that give steps, slices and repacking a fair chance of being legal."""
+    pick = random.choice
+    uncut = {"tail_m": 1, "tail_n": 1, "merge_m": 1, "merge_n": 1}
+    changes = uncut if random.random() < 0.2 else {"repack_a": False, "repack_b": False}
+    steps = {"step_m": pick([1, 2, 3]), "step_n": pick([1, 2, 3]), "full_load": "none"}
+    if settings["algorithm"] in ("core_split_k", "panel_split_k"):
+        sides = {"core_m": pick([0, 64, 192, 320]), "core_n": pick([0, 64, 128, 448]), "held": pick("ab")}
+        return changes | uncut | steps | sides | {"k_l1_b": settings["k_l1_a"], "shuffle_k": False}
+    if settings["algorithm"] in ("split_k", "stream_k") or random.random() < 0.7:
+        return changes
+    all_k = -(-problem.k // settings["base_k"]) * settings["base_k"]
+    chunks = {f"k_l1_{side}": all_k for side, axis in ("am", "bn") if steps[f"step_{axis}"] > 1}
+    return changes | steps | chunks | {"merge_m": 1, "merge_n": 1, "scale_k_l1": 4 * all_k * problem.format.mx}

@@ -1,16 +1,20 @@
 """The one main loop: a task's K range as spans, L1 chunks and MMAD steps, emitted as instructions.
 
-A span is one MX scale window, or else the longer of the two L1 chunks.
+A span is one MX scale window, or else the longer of the two L1 chunks. Where an L1 tile has several MMAD tiles, one
+span covers the task's K and takes them one after another. A task of `slice_order` has one span for each L1 tile.
 """
 
 import numpy as np
 
-from ascend_kernels.emit.memory_map import SUM_BYTES, block_pitch, scale_bytes, scale_slots
+from ascend_kernels.config import CORE_SPLIT_K, HOLDS_A, steps_m, steps_n
+from ascend_kernels.emit.memory_map import SUM_BYTES, block_pitch, scale_bytes, scale_slots, workspace_tile_bytes
+from ascend_kernels.emit.slice_order import sum_place
 from ascend_kernels.emit.slots import next_turn, slot_address
 from ascend_kernels.emit.tile_order import WHOLE
 from ascend_kernels.emit.vector_work import result_slot, use_stages, widen_before_load
 from hwmodel.formats import BLOCK_BYTES, FRACTAL, MX_PAIR
 from hwmodel.instructions import (
+    ACCUMULATE,
     ADD_BIAS,
     APPEND,
     BIAS,
@@ -24,6 +28,7 @@ from hwmodel.instructions import (
     L0C_SLOTS,
     LOAD,
     MMAD,
+    NEW_CALL,
     NO_SLOT,
     REDUCE,
     RESIDENT_SLOT,
@@ -41,6 +46,8 @@ from hwmodel.support.compiled import Record, ceil_div, compiled, round_up
 
 @compiled
 def span_count(buffers: Record, task: Record) -> int:
+    if buffers.adds_slices:
+        return ceil_div(task.rows, buffers.a.l1_rows) * ceil_div(task.cols, buffers.b.l1_rows)
     return ceil_div(task.k_end - task.k_start, buffers.span)
 
 
@@ -55,26 +62,53 @@ def span_capacity(shape: Record, c: Record, buffers: Record) -> int:
     """The most instructions that one span emits."""
     long, short = min(max(c.k_l1_a, c.k_l1_b), shape.k), min(c.k_l1_a, c.k_l1_b, shape.k)
     chunks = ceil_div(min(buffers.span, shape.k), long) * ceil_div(long, short)
-    return 16 + chunks * (5 + 6 * ceil_div(short, c.base_k))
+    return steps_m(c) * steps_n(c) * (16 + chunks * (5 + 6 * ceil_div(short, c.base_k)))
 
 
 @compiled
 def emit_span(shape: Record, c: Record, buffers: Record, task: Record, index: int, stream: np.ndarray) -> None:
-    """Appends the task's `index`-th span, with the tile's opening before the first and its write-out in the last."""
-    a, b = buffers.a, buffers.b
-    spans = span_count(buffers, task)
-    start = task.k_start + (index + first_span(c, task, spans)) % spans * buffers.span
-    end = min(start + buffers.span, task.k_end)
-    opens, closes = index == 0, index == spans - 1
+    """Appends the task's `index`-th span, with a tile's opening before its first and its write-out in its last."""
+    a, b, first = buffers.a, buffers.b, buffers.count
+    start, opens, closes = task.k_start, True, True
+    if not buffers.adds_slices:
+        spans = span_count(buffers, task)
+        start += (index + first_span(c, task, spans)) % spans * buffers.span
+        opens, closes = index == 0, index == spans - 1
     if opens:
         a.batch, a.row, a.rows = task.batch % shape.a_batches, task.row, task.rows
         b.batch, b.row, b.rows = task.batch % shape.b_batches, task.col, task.cols
         buffers.replaces_resident = True
-        if _adds_bias(shape, task):
-            _fetch_columns(shape, c, buffers, task, BIAS, stream)
+    a.in_l1 = b.in_l1 = False
+    if buffers.adds_slices:
+        held, streamed = (a, b) if c.held == HOLDS_A else (b, a)
+        held.in_l1 = index > 0
+        streamed.row += index * streamed.l1_rows
+        streamed.rows = min(streamed.l1_rows, streamed.rows - index * streamed.l1_rows)
+
+    a.offset = 0
+    while a.offset < a.rows:
+        a.mmad_rows, b.offset = min(c.base_m, a.rows - a.offset), 0
+        while b.offset < b.rows:
+            b.mmad_rows = min(c.base_n, b.rows - b.offset)
+            _emit_mmad_tile(shape, c, buffers, task, start, opens, closes, stream)
+            a.in_l1, b.in_l1 = a.chunk >= task.k_end - task.k_start, b.chunk >= task.k_end - task.k_start
+            b.offset += c.base_n
+        a.offset += c.base_m
+    if buffers.adds_slices and index == 0:
+        stream[first].flags |= NEW_CALL
+
+
+@compiled
+def _emit_mmad_tile(
+    shape: Record, c: Record, buffers: Record, task: Record, start: int, opens: bool, closes: bool, stream: np.ndarray
+) -> None:
+    """Appends one MMAD tile's part of the span that starts at K `start`."""
+    a, b, end = buffers.a, buffers.b, min(start + buffers.span, task.k_end)
+    if opens and _adds_bias(shape, task):
+        _fetch_columns(shape, c, buffers, BIAS, stream)
     if closes and shape.channel_scale_bytes:
-        _fetch_columns(shape, c, buffers, task, CHANNEL_SCALE, stream)
-    if shape.mx:
+        _fetch_columns(shape, c, buffers, CHANNEL_SCALE, stream)
+    if shape.mx and a.offset == b.offset == 0:
         _load_scales(shape, c, buffers, task, start, opens, stream)
 
     long, short = max(a.chunk, b.chunk), min(a.chunk, b.chunk)
@@ -83,7 +117,7 @@ def emit_span(shape: Record, c: Record, buffers: Record, task: Record, index: in
         outer_end = min(outer + long, end)
         chunk_end = min(k + short, outer_end)
         for operand in (a, b):
-            if k == outer or operand.chunk == short:
+            if (k == outer or operand.chunk == short) and not operand.in_l1:
                 length = (chunk_end if operand.chunk == short else outer_end) - k
                 _load_chunk(shape, c, buffers, task, operand, k, length, stream)
         _multiply_chunk(
@@ -95,19 +129,6 @@ def emit_span(shape: Record, c: Record, buffers: Record, task: Record, index: in
     if closes:
         buffers.l0c_turn = next_turn(buffers.l0c_turn, buffers.l0c_slots)
         buffers.tile_turn = 1 - buffers.tile_turn
-
-
-@compiled
-def emit_reduction(c: Record, buffers: Record, task: Record, partials: int, stream: np.ndarray) -> None:
-    reduce = _append(buffers, stream, REDUCE, C, 0, NO_SLOT, NO_SLOT)
-    _aim_at_output(reduce, task, 0, task.cols)
-    reduce.pitch = workspace_tile_bytes(c)
-    reduce.address, reduce.length = task.partial * workspace_tile_bytes(c), partials
-
-
-@compiled
-def workspace_tile_bytes(c: Record) -> int:
-    return SUM_BYTES * c.base_m * c.base_n
 
 
 @compiled
@@ -126,21 +147,22 @@ def _adds_bias(shape: Record, task: Record) -> bool:
 
 
 @compiled
-def _fetch_columns(shape: Record, c: Record, buffers: Record, task: Record, operand: int, stream: np.ndarray) -> None:
+def _fetch_columns(shape: Record, c: Record, buffers: Record, operand: int, stream: np.ndarray) -> None:
     """The tile's bias or channel scales, through L1 to their own small buffer."""
     slot = COLUMN_SLOTS + operand - BIAS
     address = slot_address(buffers.columns, buffers.tile_turn) + (operand - BIAS) * c.base_n * shape.bias_bytes
     load = _append(buffers, stream, LOAD, operand, 0, NO_SLOT, slot)
     copy = _append(buffers, stream, COPY, operand, 0, slot, L0_SLOTS + buffers.l0_turn)
     for instruction in (load, copy):
-        instruction.row, instruction.rows, instruction.length, instruction.address = task.col, task.cols, 1, address
+        instruction.row, instruction.rows = buffers.b.row + buffers.b.offset, buffers.b.mmad_rows
+        instruction.length, instruction.address = 1, address
 
 
 @compiled
 def _start_load(
     c: Record, buffers: Record, operand: Record, op: int, name: int, slot: int, stream: np.ndarray
 ) -> Record:
-    flags = operand.flags & VECTOR_A
+    flags = operand.load_flags
     if operand.resident:
         flags |= 0 if buffers.replaces_resident else APPEND
         buffers.replaces_resident = False
@@ -226,25 +248,26 @@ def _multiply_chunk(
     stream: np.ndarray,
 ) -> None:
     end = k + (round_up(length, MX_PAIR) if shape.mx else length)
-    width = task.cols
+    a, b = buffers.a, buffers.b
+    rows, width = a.mmad_rows, b.mmad_rows
     if buffers.cuts_k_tail and (first or last):  # one half drains while the other computes
         width = min(round_up(ceil_div(width, 2), max(shape.c0, FRACTAL)), width)
     unit_flag = UNIT_FLAG if c.unit_flag else 0
     col = 0
-    while col < task.cols:
-        cols = min(width, task.cols - col)
+    while col < b.mmad_rows:
+        cols = min(width, b.mmad_rows - col)
         l0c_slot = L0C_SLOTS + buffers.l0c_turn + (col > 0)
-        l0c = buffers.l0c_turn * buffers.l0c_slot_bytes + SUM_BYTES * col * round_up(task.rows, FRACTAL)
-        flags = unit_flag | (buffers.a.flags & VECTOR_A)
+        l0c = buffers.l0c_turn * buffers.l0c_slot_bytes + SUM_BYTES * col * round_up(rows, FRACTAL)
+        flags = unit_flag | (a.flags & VECTOR_A)
         opening = (FIRST | (ADD_BIAS if _adds_bias(shape, task) else 0)) if first else 0
         step = k
         while step < end:
             step_length = min(c.base_k, end - step)
-            _copy(shape, buffers, buffers.a, 0, task.rows, step, step_length, stream)
-            _copy(shape, buffers, buffers.b, col, cols, step, step_length, stream)
+            _copy(shape, buffers, a, a.offset, rows, step, step_length, stream)
+            _copy(shape, buffers, b, b.offset + col, cols, step, step_length, stream)
             mmad = _append(buffers, stream, MMAD, C, flags | opening, L0_SLOTS + buffers.l0_turn, l0c_slot)
-            mmad.rows, mmad.cols, mmad.length, mmad.col, mmad.k = task.rows, cols, step_length, col, step
-            mmad.l0a, mmad.l0b = buffers.l0_turn * buffers.a.l0_slot_bytes, buffers.l0_turn * buffers.b.l0_slot_bytes
+            mmad.rows, mmad.cols, mmad.length, mmad.col, mmad.k = rows, cols, step_length, col, step
+            mmad.l0a, mmad.l0b = buffers.l0_turn * a.l0_slot_bytes, buffers.l0_turn * b.l0_slot_bytes
             mmad.l0c = l0c
             buffers.l0_turn = next_turn(buffers.l0_turn, buffers.l0_slots)
             opening = 0
@@ -280,21 +303,29 @@ def _write_out(
     l0c_slot: int,
     stream: np.ndarray,
 ) -> None:
-    result = result_slot(buffers.vector, buffers.tile_turn) if shape.finishes else NO_SLOT
+    converts = c.algorithm == CORE_SPLIT_K and task.k_end == shape.k  # the sums in the workspace are now complete
+    result = result_slot(buffers.vector, buffers.tile_turn) if shape.finishes or converts else NO_SLOT
     flags = (UNIT_FLAG if c.unit_flag else 0) | (TO_WORKSPACE if shape.finishes or task.partial != WHOLE else 0)
-    store = _append(buffers, stream, WRITE_OUT, C, flags, l0c_slot, result)
-    _aim_at_output(store, task, col, cols)
+    store = _append(buffers, stream, WRITE_OUT, C, flags | task.accumulates * ACCUMULATE, l0c_slot, result)
+    _aim_at_output(store, buffers, task, col, cols)
     place = 2 * task.core + buffers.tile_turn if shape.finishes else max(task.partial, 0)
-    store.l0c, store.address = l0c, place * workspace_tile_bytes(c) + SUM_BYTES * task.rows * col
+    if buffers.adds_slices:
+        place = sum_place(shape, c, task, store.row, store.col)
+    store.l0c, store.address = l0c, place * workspace_tile_bytes(c) + SUM_BYTES * store.rows * col
+    if converts:
+        reduce = _append(buffers, stream, REDUCE, C, 0, result, NO_SLOT)
+        _aim_at_output(reduce, buffers, task, col, cols)
+        reduce.address, reduce.length, reduce.pitch = store.address, 1, 0
     if shape.finishes:
         epilogue = _append(buffers, stream, EPILOGUE, C, 0, result, NO_SLOT)
-        _aim_at_output(epilogue, task, col, cols)
+        _aim_at_output(epilogue, buffers, task, col, cols)
         epilogue.address = store.address
         use_stages(store, buffers.vector.finishing)
         use_stages(epilogue, buffers.vector.finishing)
 
 
 @compiled
-def _aim_at_output(instruction: Record, task: Record, col: int, cols: int) -> None:
-    instruction.batch, instruction.row, instruction.col = task.batch, task.row, task.col + col
-    instruction.rows, instruction.cols, instruction.scale_address = task.rows, cols, col
+def _aim_at_output(instruction: Record, buffers: Record, task: Record, col: int, cols: int) -> None:
+    a, b = buffers.a, buffers.b
+    instruction.batch, instruction.row, instruction.col = task.batch, a.row + a.offset, b.row + b.offset + col
+    instruction.rows, instruction.cols, instruction.scale_address = a.mmad_rows, cols, col

@@ -8,7 +8,7 @@ The sizes have no branches, so the same functions serve the emitter's records an
 
 import numpy as np
 
-from ascend_kernels.config import FULL_A, FULL_B, GEMV, K_TAIL, NO_FULL_LOAD, depth_b, l0b_slots, l1_m, l1_n
+from ascend_kernels.config import FULL_A, FULL_B, GEMV, K_TAIL, NO_FULL_LOAD, depth_b, l0b_slots, l1_m, l1_n, steps_m
 from ascend_kernels.emit.ub_map import ub_bytes
 from ascend_kernels.problem import Problem
 from ascend_kernels.problem_record import shape_of
@@ -46,7 +46,7 @@ def slot_bytes(shape: Record, c: Record) -> tuple[Ints, Ints, Ints, Ints, Ints]:
     streams_a, streams_b = c.full_load != FULL_A, c.full_load != FULL_B
     window = scale_bytes(c.scale_k_l1) if shape.mx else 0
     return (
-        streams_a * c.step_m * held_rows_a(c) * c.k_l1_a * shape.bits // 8,
+        streams_a * steps_m(c) * held_rows_a(c) * c.k_l1_a * shape.bits // 8,
         streams_b * l1_n(c) * c.k_l1_b * shape.bits // 8,
         streams_a * l1_m(c) * window,
         streams_b * l1_n(c) * window,
@@ -103,6 +103,11 @@ def cuts_k_tail(shape: Record, c: Record) -> Ints:
 @compiled
 def l0c_slots(shape: Record, c: Record) -> Ints:
     return c.l0c_buffers - cuts_k_tail(shape, c) * (c.l0c_buffers - 1)
+
+
+@compiled
+def workspace_tile_bytes(c: Record) -> int:
+    return SUM_BYTES * c.base_m * c.base_n
 
 
 @compiled

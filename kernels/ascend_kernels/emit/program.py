@@ -6,24 +6,26 @@ from typing import Any
 
 import numpy as np
 
-from ascend_kernels.config import Config, to_records
-from ascend_kernels.emit.main_loop import emit_reduction, emit_span, span_capacity, span_count, workspace_tile_bytes
+from ascend_kernels.config import HOLDS_A, Config, adds_slices, tile_m, tile_n, to_records
+from ascend_kernels.emit.main_loop import emit_span, span_capacity, span_count
+from ascend_kernels.emit.memory_map import workspace_tile_bytes
+from ascend_kernels.emit.reduction import barrier_count, emit_reduction, reduction_pieces
+from ascend_kernels.emit.repack import emit_repack, repack_pieces, repacked_bytes
+from ascend_kernels.emit.slice_order import sum_places
 from ascend_kernels.emit.slots import BUFFERS, plan_buffers
 from ascend_kernels.emit.tile_order import (
     SCHEDULE,
     TASK,
     extent,
-    find_reduction,
     find_task,
     partial_tiles,
     plan_schedule,
-    sliced_tiles,
     start_core,
 )
 from ascend_kernels.emit.ub_map import staging_bytes
 from ascend_kernels.problem import Problem
 from ascend_kernels.problem_record import shape_records
-from hwmodel.instructions import INSTRUCTION, STAGES
+from hwmodel.instructions import INSTRUCTION, STAGES, A, B
 from hwmodel.support.jit import entry_point
 
 _BATCH_INSTRUCTIONS = 4096
@@ -82,8 +84,8 @@ class Program:
         self._schedules, self._buffers = np.zeros(1, SCHEDULE), np.zeros(1, BUFFERS)
         _plan(self._shapes, self._configs, self._schedules, self._buffers)
         self._config, self._schedule = _named(self._configs), _named(self._schedules)
-        self._layout = _named(self._buffers)
-        self._capacity = span_capacity(_named(self._shapes), self._config, self._layout)
+        self._shape, self._layout = _named(self._shapes), _named(self._buffers)
+        self._capacity = span_capacity(self._shape, self._config, self._layout)
         self.cores, self.steps = int(self._config.cores), int(self._schedule.steps)
 
     def tasks(self, steps: np.ndarray | None = None, cores: np.ndarray | None = None) -> np.ndarray:
@@ -96,7 +98,9 @@ class Program:
     def sample_tasks(self) -> np.ndarray:
         """One task of each size, edges and pieces included; cheap on any problem."""
         tasks = self.tasks(np.arange(max(self.steps - _LAST_STEPS, 0), self.steps))
-        if self.steps > _LAST_STEPS:  # earlier steps hold whole tiles: regular, merged or last along each axis
+        if adds_slices(self._config):
+            tasks = self._sample_slices()
+        elif self.steps > _LAST_STEPS:  # earlier steps hold whole tiles: regular, merged or last along each axis
             heights, widths = (
                 [extent(axis, max(index, 0)) for index in (axis.regular - 1, axis.tiles - 2, axis.tiles - 1)]
                 for axis in (self._schedule.m, self._schedule.n)
@@ -106,18 +110,32 @@ class Program:
             tasks = np.concatenate([tasks, tiles])
         # Of each size the furthest from the origin, where a wrong offset shows.
         tasks = np.sort(tasks, order=["batch", "col", "row", "k_start"])[::-1]
-        size = (tasks["rows"] << 12 | tasks["cols"]) << 33 | tasks["k_end"] - tasks["k_start"]
-        return tasks[np.unique(size, return_index=True)[1]]
+        sizes = np.column_stack([tasks["rows"], tasks["cols"], tasks["k_end"] - tasks["k_start"]])
+        return tasks[np.unique(sizes, axis=0, return_index=True)[1]]
+
+    def streams(self) -> Iterator[tuple[int, np.ndarray]]:
+        """Gives all of a launch, as cores and arrays of INSTRUCTION, in an order that keeps to its barriers."""
+        yield from self.repacks()
+        buffers = [self._buffers.copy() for _ in range(self.cores)]
+        barriers = barrier_count(self._config, self._schedule)
+        for barrier, steps in enumerate(np.split(np.arange(self.steps), max(barriers, 1))):
+            for core in range(self.cores):
+                tasks = self.tasks(steps, np.array([core]))
+                yield from ((core, stream) for stream in self._emit_tasks(buffers[core], tasks))
+            if barriers:
+                yield from self._reductions(barrier)
 
     def instructions(self, core: int) -> Iterator[np.ndarray]:
-        """A core's stream, in order, as arrays of INSTRUCTION."""
-        buffers = self._buffers.copy()
-        tasks = self.tasks(cores=np.array([core]))
-        at_once = max(1, _BATCH_INSTRUCTIONS // self._capacity)
-        for index in range(len(tasks)):
-            spans = span_count(self._layout, _named(tasks[index:]))
-            for first in range(0, spans, at_once):
-                yield self._emit(buffers, tasks[index:], np.arange(first, min(first + at_once, spans)))
+        """A core's stream, in order, as arrays of INSTRUCTION. It has none of the work behind barriers."""
+        return self._emit_tasks(self._buffers.copy(), self.tasks(cores=np.array([core])))
+
+    def repacks(self) -> Iterator[tuple[int, np.ndarray]]:
+        """Gives the REPACK instructions, each with its core."""
+        for operand in (A, B):
+            for piece in range(repack_pieces(self._shape, self._config, operand)):
+                stream = np.zeros(1, INSTRUCTION)
+                emit_repack(self._shape, operand, piece, stream.view(np.recarray))
+                yield piece % self.cores, stream
 
     def task_instructions(self, task: np.void, *, spans: int) -> np.ndarray:
         """One task as if it were its core's first, with only the first `spans` - 1 spans of its K and the last."""
@@ -126,23 +144,53 @@ class Program:
         buffers = self._buffers.copy()
         buffers["l0c_turn"], buffers["tile_turn"] = buffers["l0c_slots"] - 1, 1  # the last slots overflow first
         last = span_count(self._layout, _named(tasks)) - 1
+        if self._layout.adds_slices:  # each span is a part of the output
+            spans = last + 1
         return self._emit(buffers, tasks, np.append(np.arange(min(spans - 1, last)), last))
-
-    def reductions(self) -> Iterator[np.ndarray]:
-        """The REDUCE instructions that follow all cores' streams."""
-        task = _named(np.zeros(1, TASK))
-        for index in range(sliced_tiles(self._config, self._schedule)):
-            stream = np.zeros(1, INSTRUCTION)
-            partials = find_reduction(self._config, self._schedule, index, task)
-            emit_reduction(self._config, _named(self._buffers), task, partials, stream.view(np.recarray))
-            yield stream
 
     @property
     def workspace_bytes(self) -> int:
-        shape = _named(self._shapes)
+        shape, c = self._shape, self._config
         relays_sums = shape.finishes and not shape.sums_to_ub
         tiles = STAGES * self.cores if relays_sums else partial_tiles(self._config, self._schedule)
-        return int(tiles * workspace_tile_bytes(self._config) + self.cores * staging_bytes(shape, self._config))
+        if adds_slices(c):
+            tiles = sum_places(shape, c, self._schedule.slicing)
+        copies = repacked_bytes(shape, c, A) + repacked_bytes(shape, c, B)
+        return int(tiles * workspace_tile_bytes(c) + self.cores * staging_bytes(shape, c) + copies)
+
+    def _reductions(self, barrier: int) -> Iterator[tuple[int, np.ndarray]]:
+        launch, task = (self._shape, self._config, self._schedule, barrier), _named(np.zeros(1, TASK))
+        for piece in range(reduction_pieces(*launch, task)):
+            stream = np.zeros(1, INSTRUCTION)
+            if emit_reduction(*launch, piece, task, stream.view(np.recarray)):
+                yield piece % self.cores, stream
+
+    def _emit_tasks(self, buffers: np.ndarray, tasks: np.ndarray) -> Iterator[np.ndarray]:
+        at_once = max(1, _BATCH_INSTRUCTIONS // self._capacity)
+        for index in range(len(tasks)):
+            spans = span_count(self._layout, _named(tasks[index:]))
+            for first in range(0, spans, at_once):
+                yield self._emit(buffers, tasks[index:], np.arange(first, min(first + at_once, spans)))
+
+    def _sample_slices(self) -> np.ndarray:
+        """Gives the first and last strips and slices of the corner tiles, each cut down to its last few L1 tiles."""
+        c, slicing = self._config, self._schedule.slicing
+        edges = [
+            {0, slicing.tiles_m - 1, slicing.tiles - slicing.tiles_m, slicing.tiles - 1},
+            {0, max(slicing.own_slices - 2, 0), slicing.own_slices - 1},
+        ]
+        turns = {0, slicing.own_tiles - 1, max(slicing.own_tiles - 2, 0), *(t % slicing.own_tiles for t in edges[0])}
+        held_size, held_tile = (self._shape.m, tile_m(c)) if c.held == HOLDS_A else (self._shape.n, tile_n(c))
+        held_rows = (self._layout.a if c.held == HOLDS_A else self._layout.b).l1_rows
+        strips = {0, slicing.strips - 1, (held_size - 1) % held_tile // held_rows}
+        steps = [(t * slicing.strips + s) * slicing.own_slices + k for t in turns for s in strips for k in edges[1]]
+        tasks = self.tasks(np.array(steps))
+        for start, size, operand in (("row", "rows", self._layout.a), ("col", "cols", self._layout.b)):
+            spare = np.maximum(0, tasks[size] // operand.l1_rows - operand.depth) * operand.l1_rows
+            tasks[start] += spare
+            tasks[size] -= spare
+        tasks["accumulates"] = False
+        return tasks
 
     def _emit(self, buffers: np.ndarray, tasks: np.ndarray, spans: np.ndarray) -> np.ndarray:
         stream = np.zeros(len(spans) * self._capacity, INSTRUCTION)

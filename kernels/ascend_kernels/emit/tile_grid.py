@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ascend_kernels.config import BLOCKS, EVEN, NZ, ROW_RUNS, RUNS, SPLIT_K, STREAM_K, tile_m, tile_n
+from ascend_kernels.config import BLOCKS, EVEN, NZ, ROW_RUNS, RUNS, SPLIT_K, STREAM_K, adds_slices, tile_m, tile_n
 from ascend_kernels.emit.memory_map import k_granule
 from ascend_kernels.field import order_kind, order_numbers
 from ascend_kernels.problem import Problem
@@ -49,13 +49,27 @@ def slice_length(shape: Record, c: Record) -> Ints:
     return round_up(ceil_div(shape.k, c.k_splits), 1 + aligned * (k_granule(shape) - 1))
 
 
+@compiled
+def even_run(count: int, parts: int, part: int) -> tuple[int, int]:
+    """Gives the start and end of one of `parts` contiguous runs. The first ones are longer by one."""
+    length, longer = count // parts, count % parts
+    start = part * length + min(part, longer)
+    return start, start + length + (part < longer)
+
+
+@compiled
+def strip_count(size: Ints, tile: Ints, strip: Ints) -> Ints:
+    """Counts the strips of an axis that is cut into tiles, and each tile into strips."""
+    return size // tile * ceil_div(tile, strip) + ceil_div(size % tile, strip)
+
+
 def cuts_k(c: Record) -> Ints:
     return np.logical_or(c.algorithm == SPLIT_K, c.algorithm == STREAM_K)
 
 
 def reorders_sums(c: Record) -> Ints:
     """Whether sums along K are taken in another order than from first to last."""
-    return cuts_k(c) | (c.shuffle_k == 1)
+    return cuts_k(c) | adds_slices(c) | (c.shuffle_k == 1)
 
 
 def _merge_rules(axis: str) -> list[Rule]:

@@ -21,10 +21,12 @@ from ascend_kernels.config import (
     STREAM_K,
     SWAT,
     SWIZZLE_M,
+    adds_slices,
     tile_m,
     tile_n,
 )
-from ascend_kernels.emit.tile_grid import last_tile_size, merged_tiles, piece_granule, slice_length
+from ascend_kernels.emit.slice_order import SLICING, find_slice, plan_slicing
+from ascend_kernels.emit.tile_grid import even_run, last_tile_size, merged_tiles, piece_granule, slice_length
 from ascend_kernels.field import order_kind, order_numbers
 from hwmodel.support.compiled import Record, ceil_div, compiled, fields, round_up
 
@@ -41,12 +43,15 @@ SCHEDULE = np.dtype(
         *fields(np.int64, "rounds last_tiles"),  # a split-K slice counts as a tile here
         ("steps", np.int64),  # the most tasks on a core
         *fields(np.int64, "slices slice_length chunk chunks"),
+        ("slicing", SLICING),
+        ("repeats", np.int64),  # steps in a row that differ only in their K
     ]
 )
 TASK = np.dtype(
     [
         *fields(np.int64, "core step round batch row col rows cols k_start k_end partial"),
         *fields(np.int64, "resident loads_resident"),  # which strip of the full-load operand it needs
+        ("accumulates", np.int64),  # whether its sums are added to an earlier task's
     ]
 )
 
@@ -80,6 +85,11 @@ def plan_schedule(shape: Record, c: Record, schedule: Record) -> None:
         n.pieces = ceil_div(n.last_size, ceil_div(n.last_size, n.pieces))
     if m.pieces * n.pieces > c.cores // schedule.last_tiles:
         m.pieces = n.pieces = 1
+    schedule.repeats = 1
+    if adds_slices(c):
+        plan_slicing(shape, c, schedule.slicing)
+        schedule.repeats = schedule.slicing.own_slices
+        schedule.steps = schedule.rounds = schedule.slicing.own_tiles * schedule.slicing.strips * schedule.repeats
 
 
 @compiled
@@ -126,7 +136,9 @@ def start_core(task: Record, core: int) -> None:
 def find_task(shape: Record, c: Record, schedule: Record, step: int, task: Record) -> bool:
     """Moves `task` on to its core's given step. False if the core has nothing to do there."""
     task.step = task.round = step
-    task.k_start, task.k_end, task.partial = 0, shape.k, WHOLE
+    task.k_start, task.k_end, task.partial, task.accumulates = 0, shape.k, WHOLE, False
+    if adds_slices(c):
+        return find_slice(shape, c, schedule.slicing, task)
     if c.algorithm == STREAM_K:
         found = _stream_k_task(shape, c, schedule, task)
     elif c.algorithm == SPLIT_K:
@@ -134,7 +146,7 @@ def find_task(shape: Record, c: Record, schedule: Record, step: int, task: Recor
     elif schedule.order == BLOCKS:
         found = _block_task(shape, c, schedule, task)
     elif schedule.order == ROW_RUNS:
-        first, end = _run(schedule.tiles, schedule.cores, task.core)
+        first, end = even_run(schedule.tiles, schedule.cores, task.core)
         found = first + step < end and _take_tile(schedule, first + step, task)
     elif step < schedule.rounds - 1:
         found = _take_tile(schedule, step * schedule.cores + task.core, task)
@@ -168,14 +180,6 @@ def extent(axis: Record, index: int) -> tuple[int, int]:
         return index * axis.size, axis.size
     start = axis.regular * axis.size + (index - axis.regular) * axis.merged_size
     return start, axis.last_size if index == axis.tiles - 1 else axis.merged_size
-
-
-@compiled
-def _run(count: int, parts: int, part: int) -> tuple[int, int]:
-    """One of `parts` contiguous runs; the first ones are longer by one."""
-    length, longer = count // parts, count % parts
-    start = part * length + min(part, longer)
-    return start, start + length + (part < longer)
 
 
 @compiled
@@ -229,7 +233,7 @@ def _block_task(shape: Record, c: Record, schedule: Record, task: Record) -> boo
 @compiled
 def _take_slice(shape: Record, c: Record, schedule: Record, index: int, task: Record) -> None:
     if c.k_cut == CHUNKS:
-        first, end = _run(schedule.chunks, schedule.slices, index)
+        first, end = even_run(schedule.chunks, schedule.slices, index)
         task.k_start, task.k_end = first * schedule.chunk, min(end * schedule.chunk, shape.k)
     else:
         task.k_start = index * schedule.slice_length
@@ -257,7 +261,7 @@ def _stream_k_task(shape: Record, c: Record, schedule: Record, task: Record) -> 
         return _take_tile(schedule, task.round * schedule.cores + task.core, task)
     task.round = whole_rounds
     if c.k_cut == RUNS:
-        first, end = _run(schedule.last_tiles * schedule.chunks, schedule.cores, task.core)
+        first, end = even_run(schedule.last_tiles * schedule.chunks, schedule.cores, task.core)
         tile = first // schedule.chunks + turn
         task.k_start = max(first - tile * schedule.chunks, 0) * schedule.chunk
         task.k_end = min((end - tile * schedule.chunks) * schedule.chunk, shape.k)

@@ -1,5 +1,7 @@
 """Runs a whole launch through the executor."""
 
+from collections import defaultdict
+
 import numpy as np
 import psutil
 
@@ -28,10 +30,9 @@ def launch(problem: Problem, config: Config, inputs: Inputs) -> np.ndarray:
     """The output's codes as [batch][m][n]. No rule is checked, so an illegal config may raise Fault."""
     program, chip = Program(problem, config), usable_chip(problem)
     memory = global_memory(problem, inputs, config["layout"], program.workspace_bytes)
-    for streams in (*map(program.instructions, range(config["cores"])), program.reductions()):
-        core = Core(chip, memory)
-        for stream in streams:
-            core.run(stream)
+    cores: dict[int, Core] = defaultdict(lambda: Core(chip, memory))
+    for core, stream in program.streams():
+        cores[core].run(stream)
     if memory.stored != memory.output.size:
         raise Fault(f"{memory.stored:,} elements were stored into an output of {memory.output.size:,}")
     return memory.output

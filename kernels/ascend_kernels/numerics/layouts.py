@@ -5,7 +5,7 @@ import numpy as np
 from ascend_kernels.numerics.inputs import Inputs
 from ascend_kernels.problem import Problem
 from hwmodel.codecs import code_type, rounded, to_bytes
-from hwmodel.execution.global_memory import GlobalMemory, Matrix
+from hwmodel.execution.global_memory import JUNK_BYTE, GlobalMemory, Matrix
 from hwmodel.formats import FORMATS, FRACTAL, Format
 
 _UNWRITTEN = 0x7FFFFFFF  # its leading bytes are a NaN in each float format, and the largest integer
@@ -32,7 +32,7 @@ def global_memory(problem: Problem, inputs: Inputs, layout: str, workspace_bytes
         addend=inputs.addend,
         output=np.full((p.batch, p.m, p.n), _UNWRITTEN >> 32 - FORMATS[p.out_dtype].bits, code_type(p.out_dtype)),
         out_dtype=p.out_dtype,
-        workspace=np.full(workspace_bytes, 0x45, np.uint8),
+        workspace=np.full(workspace_bytes, JUNK_BYTE, np.uint8),
         weight_scale=rounded(column_scales, p.dtype) if p.weight_only and column_scales is not None else None,
         vector_scale=column_scales if p.dequantises else None,
         token_scales=inputs.token_scale,

@@ -11,6 +11,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ascend_kernels.config import Config
+from ascend_kernels.emit.memory_map import SUM_BYTES
 from ascend_kernels.emit.program import Program
 from ascend_kernels.numerics.inputs import make_inputs
 from ascend_kernels.numerics.launch import usable_chip
@@ -49,7 +50,7 @@ class _Spot:
     """One task, followed through its first and last chunk or, if `thorough`, through every slot and a scale window."""
 
     def __init__(self, problem: Problem, config: Config, program: Program, task: np.void, *, thorough: bool):
-        self._problem, self._layout, self._task = problem, config["layout"], task
+        self._problem, self._config, self._layout, self._task = problem, config, config["layout"], task
         start, end = int(task["k_start"]), int(task["k_end"])
         chunk = max(config["k_l1_a"], config["k_l1_b"])
         per_span = max(1, config["scale_k_l1"] // chunk) if problem.format.mx else 1
@@ -84,12 +85,16 @@ class _Spot:
     def check(self, tally: Tally) -> None:
         small, task = self._small, self._task
         inputs = make_inputs(small, "whole", seed=0)
-        memory = global_memory(small, inputs, self._layout, workspace_bytes=4 * small.m * small.n)
-        stream = self._moved_stream()
+        stream, workspace_bytes = _in_small_workspace(self._moved_stream())
+        memory = global_memory(small, inputs, self._layout, workspace_bytes)
         if inputs.scale_a is not None and inputs.scale_b is not None:
             memory.a = self._with_scale_windows(memory.a, inputs.scale_a, stream, isa.SCALE_A)
             memory.b = self._with_scale_windows(memory.b, inputs.scale_b, stream, isa.SCALE_B)
-        Core(usable_chip(small), memory).run(stream)
+        core = Core(usable_chip(small), memory)
+        if (stream["flags"] & isa.REPACKED).any():
+            for _, repack in Program(small, self._config).repacks():
+                core.run(repack)
+        core.run(stream)
         rows, cols = slice(self._row, self._row + task["rows"]), slice(self._col, self._col + task["cols"])
         expected = Expected(small, inputs, 0, rows, cols, np.float64 if small.format.integer else np.float32)
         origin = int(task["batch"]), int(task["row"]), int(task["col"])
@@ -97,7 +102,7 @@ class _Spot:
 
     def _moved_stream(self) -> np.ndarray:
         task, stream = self._task, self._stream
-        if task["partial"] >= 0:  # a K slice ends in the workspace; a reduction of that one slice brings it out
+        if task["partial"] >= 0 and isa.REDUCE not in stream["op"]:  # a reduction of this one slice brings it out
             reduction = stream[stream["op"] == isa.WRITE_OUT]
             reduction["op"], reduction["length"] = isa.REDUCE, 1
             stream = np.concatenate([stream, reduction])
@@ -110,7 +115,6 @@ class _Spot:
         stream["row"][of_a | stores] += self._row - task["row"]
         stream["row"][loads & ~of_a] += self._col - task["col"]
         stream["col"][stores] += self._col - task["col"]
-        stream["address"][stores] -= stream["address"][stores][:1]
         data = loads & _has_data(stream)
         stream["k"][data] = np.searchsorted(self._k, stream["k"][data])
         return stream
@@ -126,6 +130,15 @@ class _Spot:
         wide = np.full((*scales.shape[:2], 2 * len(pairs)), _UNUSED_SCALE, np.uint8)
         wide[..., 2 * np.searchsorted(pairs, groups // 2) + groups % 2] = scales[..., : len(groups)]
         return replace(matrix, scales=stored_scales(wide, matrix.k_major))
+
+
+def _in_small_workspace(stream: np.ndarray) -> tuple[np.ndarray, int]:
+    """Moves the workspace tiles that a stream uses next to each other, and gives the bytes that they need."""
+    stores = (stream["operand"] == isa.C) & (stream["op"] != isa.MMAD)
+    used, places = np.unique(stream["address"][stores], return_inverse=True)
+    tile_bytes = SUM_BYTES * int(np.max(stream["rows"][stores] * stream["cols"][stores], initial=0))
+    stream["address"][stores] = places * tile_bytes
+    return stream, len(used) * tile_bytes
 
 
 def _has_data(stream: np.ndarray) -> np.ndarray:

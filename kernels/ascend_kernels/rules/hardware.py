@@ -21,6 +21,7 @@ from ascend_kernels.field import Number
 from ascend_kernels.problem import Problem
 from ascend_kernels.problem_record import shape_of
 from ascend_kernels.rule import Rule, at_least, multiple_of, rule
+from ascend_kernels.rules import slices
 from hwmodel.formats import FRACTAL, MX_PAIR
 from hwmodel.support.compiled import Ints, Record, round_up
 
@@ -125,6 +126,7 @@ HARDWARE_RULES = (
     _whole_bytes("n", " when B is not transposed"),
     nz_format,
     k_cut_is_plain,
+    *slices.METHOD_RULES,
     *_in_range("base_m", "base_n"),
     base_m_aligned,
     base_n_aligned,
@@ -145,11 +147,13 @@ HARDWARE_RULES = (
     step_within_chunk,
     memory_map.ub_fits,
     *_in_range(*(name for name in BODY_FIELDS if name not in _RANGED_EARLY)),
+    *slices.BODY_RULES,
     window_covers_chunk,
     window_aligned,
     window_pitch,
     memory_map.bank_fits,
     memory_map.l1_fits,
     *_in_range(*SCHEDULE_FIELDS),
+    *slices.SCHEDULE_RULES,
     *GRID_RULES,
 )

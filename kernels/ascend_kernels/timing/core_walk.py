@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ascend_kernels.config import CORE_SPLIT_K
 from ascend_kernels.emit.main_loop import emit_span, first_span, span_count
 from ascend_kernels.emit.tile_order import WHOLE, find_task, start_core
-from ascend_kernels.timing.l2_traffic import phase_of
+from ascend_kernels.timing.l2_traffic import PHASES, phase_of
 from ascend_kernels.timing.workloads import sample_size, sampled_step
 from hwmodel.instructions import (
     A_SLOTS,
@@ -91,13 +92,12 @@ def walk_core(launch: Launch, memory: Memory, core: int, task: Record, walk: Rec
         walk.tally[tally] = 0.0
     start_core(task, core)
     state, move = _START, 0
-    for index in range(sample_size(schedule.steps, limit)):
-        step, weight = sampled_step(schedule.steps, limit, index)
+    for index in range(sample_size(schedule, limit)):
+        step, weight = sampled_step(schedule, limit, index)
         if not find_task(launch.shape, launch.c, schedule, step, task):
             continue
         phase = phase_of(schedule, launch.traffic, task.round)
-        size = task.rows << 20 | task.cols << 5 | phase << 2 | (task.partial != WHOLE) << 1
-        size |= launch.c.full_load and task.loads_resident
+        size = _size_and_kind(launch, task, phase)
         shown = min(step, schedule.steps - 1 - step) < detail.shown_steps
         move = walk.moves if shown else _known_move(memory, walk, move, state, size, task.k_end - task.k_start)
         if move == walk.moves:
@@ -110,6 +110,25 @@ def walk_core(launch: Launch, memory: Memory, core: int, task: Record, walk: Rec
         if task.partial != WHOLE:
             walk.slices_done = walk.cycles + _drain(memory.cores[state])
     walk.cycles += _drain(memory.cores[state])
+
+
+@compiled
+def _size_and_kind(launch: Launch, task: Record, phase: int) -> int:
+    """Gives one number for all but the K length that makes two tasks take different times.
+
+    One side of a task is at most MAX_STEPS times 4095, which is below 2**20, and the other below 2**33.
+    """
+    short, long = min(task.rows, task.cols), max(task.rows, task.cols)
+    size = ((long << 20 | short) << 1 | (task.rows < task.cols)) * PHASES + phase
+    converts = launch.c.algorithm == CORE_SPLIT_K and task.k_end == launch.shape.k
+    for kind in (
+        task.partial != WHOLE,
+        launch.c.full_load > 0 and task.loads_resident > 0,
+        task.accumulates > 0,
+        converts,
+    ):
+        size = size << 1 | kind
+    return size
 
 
 @compiled
@@ -208,6 +227,7 @@ def _play_task(launch: Launch, memory: Memory, task: Record, walk: Record, regio
     unskipped = spans if launch.detail.exact else shown * launch.detail.shown_spans
     began = marked_at = core.pipe[CUBE]
     skipped, marked_stance = 0.0, (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+    marked_write_out = _write_out_stance(core)
     index, mark, patience = 0, -1, 1
     while index < spans:
         buffers.count = 0
@@ -222,17 +242,23 @@ def _play_task(launch: Launch, memory: Memory, task: Record, walk: Record, regio
         if alike < 1 or index < unskipped:
             continue
         stance, elapsed = _stance(core), core.pipe[CUBE] - marked_at
-        if mark >= 0 and _drift(stance, marked_stance) <= _TOLERANCE * elapsed:
+        drift = _drift(stance, marked_stance)
+        if buffers.adds_slices:  # every span has write-outs, so they have to keep their distance too
+            drift = max(drift, _drift(_write_out_stance(core), marked_write_out))
+        if mark >= 0 and drift <= _TOLERANCE * elapsed:
             times = alike // (index - mark)
             for tally in range(TALLIES):
                 core.tally[tally] += times * (core.tally[tally] - walk.mark[tally])
-            let_write_out_run(core, times * elapsed)
+            if not buffers.adds_slices:
+                let_write_out_run(core, times * elapsed)
             skipped += times * elapsed
             index += times * (index - mark)
             mark = -1
         if mark < 0 or index - mark >= patience:  # a longer pattern needs an older mark
             patience = 1 if mark < 0 else 2 * patience
             mark, marked_at, marked_stance = index, core.pipe[CUBE], stance
+            if buffers.adds_slices:
+                marked_write_out = _write_out_stance(core)
             for tally in range(TALLIES):
                 walk.mark[tally] = core.tally[tally]
     return core.pipe[CUBE] - began + skipped

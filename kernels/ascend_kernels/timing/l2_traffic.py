@@ -8,6 +8,7 @@ import numpy as np
 
 from ascend_kernels.config import BLOCKS, NZ, ROW_RUNS, SPLIT_K, tile_m, tile_n
 from ascend_kernels.emit.memory_map import SUM_BYTES, scale_bytes
+from ascend_kernels.emit.repack import is_blocked, is_repacked, repacked_bytes
 from ascend_kernels.emit.tile_order import locate, partial_tiles
 from ascend_kernels.field import order_numbers
 from hwmodel.formats import BLOCK_BYTES
@@ -46,6 +47,7 @@ TRAFFIC = np.dtype(
         *fields(np.float64, "tile_bytes footprint"),  # of C, and of the whole problem
         *fields(np.float64, "hbm_bytes l2_bytes"),  # of the whole run
         ("cold_rounds", np.int64),
+        ("missed_sums", np.float64),  # the share of partial sums that leave L2 before they are added up
         ("widens", np.int64),  # whether the vector cores read B
         # Bytes that pass through the workspace between them and the cube: written once and read once, in L2.
         *fields(np.float64, "relayed_per_b_byte relayed_per_c_byte"),
@@ -74,7 +76,7 @@ def price_phases(
 ) -> None:
     """Fills in `regions[phase, operand]`."""
     for phase in range(PHASES):
-        _describe_regions(shape, c, regions[phase])
+        describe_regions(shape, c, regions[phase])
     _describe_panels(shape, c, schedule, regions[LAST], traffic)
     loads = most_loads = last_loads = most_last_loads = 0.0
     for core in range(c.cores):
@@ -98,11 +100,11 @@ def price_phases(
 
 
 @compiled
-def _describe_regions(shape: Record, c: Record, regions: np.ndarray) -> None:
+def describe_regions(shape: Record, c: Record, regions: np.ndarray) -> None:
     for operand, size, k_major in ((A, shape.m, shape.a_k_major), (B, shape.n, shape.b_k_major)):
         bits = shape.b_bits if operand == B else shape.bits
         pitch = (shape.k if k_major else size) * bits // 8
-        describe_region(regions[operand], bits, k_major, operand == B and c.layout == NZ, pitch)
+        describe_region(regions[operand], bits, k_major, is_blocked(c, operand), pitch)
         describe_region(regions[SCALE_A + operand], 8, k_major, False, scale_bytes(shape.k) if k_major else 2 * size)
     describe_region(regions[BIAS], 8 * shape.bias_bytes, 0, True, 0)
     describe_region(regions[CHANNEL_SCALE], 8 * shape.channel_scale_bytes, 0, True, 0)
@@ -129,7 +131,8 @@ def _describe_panels(shape: Record, c: Record, schedule: Record, regions: np.nda
     traffic.footprint = (
         output_bytes + _cached_bytes(traffic.a, traffic.a.panels) + _cached_bytes(traffic.b, traffic.b.panels)
     )
-    traffic.hbm_bytes = traffic.l2_bytes = 0.0
+    traffic.footprint += repacked_bytes(shape, c, A) + repacked_bytes(shape, c, B)
+    traffic.hbm_bytes = traffic.l2_bytes = traffic.missed_sums = 0.0
     traffic.widens = shape.widens
     traffic.relayed_per_b_byte = shape.widens * (1 - shape.ub_linked) * shape.bits / shape.b_bits
     traffic.relayed_per_c_byte = shape.finishes * (1 - shape.sums_to_ub) * 8 * SUM_BYTES / shape.out_bits
@@ -258,7 +261,9 @@ def _count_reads(
         if c.full_load == operand + 1 and first > 0:
             side.reads = side.distinct = max(side.fresh, 1e-9)
             side.missed = 0.0
-        side.missed = min(side.missed + compulsory * (evicted if shape.warm else 1.0), side.distinct)
+        side.missed = min(
+            side.missed + compulsory * (evicted if shape.warm or is_repacked(c, operand) else 1.0), side.distinct
+        )
     return stored
 
 

@@ -4,21 +4,23 @@ from functools import lru_cache
 
 import numpy as np
 
-from ascend_kernels.config import Config, to_records
+from ascend_kernels.config import Config, adds_slices, to_records
 from ascend_kernels.emit.main_loop import span_capacity
 from ascend_kernels.emit.memory_map import SUM_BYTES
 from ascend_kernels.emit.slots import BUFFERS, plan_buffers
-from ascend_kernels.emit.tile_order import SCHEDULE, TASK, partial_tiles, plan_schedule, sliced_tiles
+from ascend_kernels.emit.tile_order import SCHEDULE, TASK, plan_schedule
 from ascend_kernels.problem import Problem
 from ascend_kernels.problem_record import ADD, NO_EPILOGUE, shape_records
+from ascend_kernels.timing.barriers import reduced_at, repack_cycles
 from ascend_kernels.timing.core_walk import DETAIL, MOVE, MOVES, STATES, WALK, Launch, Memory, forget, walk_core
 from ascend_kernels.timing.l2_traffic import LAST, OPENING, PHASES, TRAFFIC, price_phases
+from ascend_kernels.timing.slice_traffic import price_slices
 from ascend_kernels.timing.workloads import WORKLOAD, count_work
 from hwmodel.instructions import CUBE, FIXPIPE, INSTRUCTION, MTE1, MTE2, PIPE_NAMES, VECTOR, B
 from hwmodel.support.compiled import Record, compiled, fields
 from hwmodel.support.jit import entry_point
 from hwmodel.timing.pipes import CORE, LOAD_WAIT, MULTIPLYING, OPERATION, PIPES, launch_us, overlap_lost
-from hwmodel.timing.transfers import REGION, REGIONS, constants_of, reduce_cycles, shared_cycles
+from hwmodel.timing.transfers import REGION, REGIONS, constants_of, shared_cycles
 
 PREDICTION = np.dtype(
     [
@@ -27,6 +29,7 @@ PREDICTION = np.dtype(
         *((f"{pipe}_us", np.float64) for pipe in PIPE_NAMES),
         # The time of the last core to finish. With launch_us, these add up to time_us.
         *fields(np.float64, "launch_us multiplying_us load_wait_us write_out_wait_us reduce_us"),
+        ("repack_us", np.float64),  # the part of load_wait_us before the cubes start
         *fields(np.float64, "hbm_bytes l2_bytes"),
         *fields(np.int64, "last_core bounding_pipe"),  # its busiest pipe, as an index into PIPE_NAMES
     ]
@@ -113,7 +116,10 @@ def _predict(launch: Launch, memory: Memory, workloads: np.ndarray, task: Record
     _describe_operation(shape, launch.operation)
     plan_schedule(shape, c, schedule)
     count_work(shape, c, schedule, memory.buffers[0].span, task, workloads)
-    price_phases(chip, shape, c, schedule, workloads, launch.traffic, memory.regions)
+    if adds_slices(c):
+        price_slices(chip, shape, c, schedule.slicing, launch.traffic, memory.regions)
+    else:
+        price_phases(chip, shape, c, schedule, workloads, launch.traffic, memory.regions)
     busiest = _estimate_cores(launch, memory.regions, workloads)
 
     forget(memory, walk)
@@ -140,12 +146,15 @@ def _predict(launch: Launch, memory: Memory, workloads: np.ndarray, task: Record
     held_back = max(0.0, shared_cycles(chip, launch.traffic.hbm_bytes, 0.0) - finish)
     finish += held_back
     out.load_wait_us += held_back / chip.clock_mhz
-    partial_bytes = SUM_BYTES * partial_tiles(c, schedule) * shape.m / schedule.m.tiles * shape.n / schedule.n.tiles
-    reduced = 0.0
-    if partial_bytes:
-        reduced = slices_done + held_back + reduce_cycles(chip, partial_bytes, sliced_tiles(c, schedule))
+    reduced = reduced_at(launch, memory, task, slices_done + held_back)
+    repacking = repack_cycles(launch, memory)
+    for index in range(walk.traced):
+        memory.trace[index].start += repacking
+        memory.trace[index].end += repacking
+    out.repack_us = repacking / chip.clock_mhz
+    out.load_wait_us += out.repack_us
     out.launch_us, out.reduce_us = launch_us(chip, c.cores), max(0.0, reduced - finish) / chip.clock_mhz
-    out.time_us = out.launch_us + finish / chip.clock_mhz + out.reduce_us
+    out.time_us = out.launch_us + (repacking + finish) / chip.clock_mhz + out.reduce_us
     out.hbm_bytes, out.l2_bytes = launch.traffic.hbm_bytes, launch.traffic.l2_bytes
 
 

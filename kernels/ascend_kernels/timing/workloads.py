@@ -17,14 +17,37 @@ WORKLOAD = np.dtype(fields(np.float64, "macs outputs lengths loads last_loads es
 
 
 @compiled
-def sample_size(steps: int, limit: int) -> int:
+def sample_size(schedule: Record, limit: int) -> int:
+    """Counts the steps that `sampled_step` picks. With a `limit` of all the steps, it picks them all."""
+    return _size(schedule.steps // schedule.repeats, limit) * _size(schedule.repeats, _repeat_limit(schedule, limit))
+
+
+@compiled
+def sampled_step(schedule: Record, limit: int, index: int) -> tuple[int, float]:
+    """Gives a step and how many it stands for. Where steps come in runs of repeats, both levels are sampled."""
+    if schedule.repeats == 1:
+        return _sample(schedule.steps, limit, index)
+    repeat_limit = _repeat_limit(schedule, limit)
+    run_index, repeat_index = divmod(index, _size(schedule.repeats, repeat_limit))
+    run, runs = _sample(schedule.steps // schedule.repeats, limit, run_index)
+    repeat, repeats = _sample(schedule.repeats, repeat_limit, repeat_index)
+    return run * schedule.repeats + repeat, runs * repeats
+
+
+@compiled
+def _repeat_limit(schedule: Record, limit: int) -> int:
+    return limit if limit >= schedule.steps else _STRETCH
+
+
+@compiled
+def _size(steps: int, limit: int) -> int:
     return min(steps, 1 + limit + _LAST_STEPS)
 
 
 @compiled
-def sampled_step(steps: int, limit: int, index: int) -> tuple[int, float]:
+def _sample(steps: int, limit: int, index: int) -> tuple[int, float]:
     """A step and how many it stands for: the first, `limit` more in evenly spread stretches, and the last few."""
-    size = sample_size(steps, limit)
+    size = _size(steps, limit)
     if size == steps or index == 0:
         return index, 1.0
     if index > limit:
@@ -41,8 +64,8 @@ def count_work(shape: Record, c: Record, schedule: Record, span: int, task: Reco
     for core in range(c.cores):
         macs = outputs = lengths = loads = last_loads = signature = 0.0
         start_core(task, core)
-        for index in range(sample_size(schedule.steps, COUNTED_STEPS)):
-            step, weight = sampled_step(schedule.steps, COUNTED_STEPS, index)
+        for index in range(sample_size(schedule, COUNTED_STEPS)):
+            step, weight = sampled_step(schedule, COUNTED_STEPS, index)
             if not find_task(shape, c, schedule, step, task):
                 continue
             length = task.k_end - task.k_start
