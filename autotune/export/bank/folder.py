@@ -15,8 +15,9 @@ from ascend_kernels.targets.cann.bank import QUANT_MATMUL, VARIABLE, bank_file, 
 from ascend_kernels.targets.cann.reach import probably_runs_matmul_v2, probably_skips_quant_bank
 from autotune.export.bank.entries import Entry, LeftOut, bank_entries
 from autotune.export.bank.existing import hidden_banks, read_bank
-from autotune.export.intervals import hazards_of, intervals_of
+from autotune.export.intervals import Interval, hazards_of, intervals_of
 from autotune.export.result import Export, Request
+from hwmodel.support.compiled import Ints
 from hwmodel.support.errors import InputError
 
 
@@ -37,14 +38,16 @@ class _Merged:
 
 
 def bank_folder(request: Request) -> Export:
-    entries = bank_entries(intervals_of(request.table.groups, request.targets))
+    intervals = intervals_of(request.table.groups, request.targets)
     by_file: dict[Path, list[Entry]] = {}
-    for entry in entries:
+    for entry in bank_entries(intervals):
         by_file.setdefault(request.out / _file_of(entry.problem), []).append(entry)
     files = [_merge(path, own) for path, own in by_file.items()]
     written = [entry for file in files for entry in file.written]
     left_out = Counter(entry.left_out.value for file in files for entry in file.entries if entry.left_out)
-    to_v2, past_bank = _shapes(entries, probably_runs_matmul_v2), _shapes(entries, probably_skips_quant_bank)
+    reached = {id(entry.interval) for entry in written if entry.measured}  # a measured gain shows it
+    in_doubt = [each for each in intervals if id(each) not in reached]
+    to_v2, past_bank = _shapes(in_doubt, probably_runs_matmul_v2), _shapes(in_doubt, probably_skips_quant_bank)
     hidden = hidden_banks(request.out) if written else []
     setting = f"export {VARIABLE}={shlex.quote(str(request.out.resolve()))}" if written else None
     measured = sum(entry.measured for entry in written)
@@ -107,15 +110,14 @@ def _file_notes(file: _Merged) -> Iterator[str]:
         yield f"Make {file.path} writable: CANN ignores a read-only bank, and then its built-in one too."
 
 
-def _shapes(entries: Sequence[Entry], is_out_of_reach: Callable[[Problem], bool]) -> list[str]:
-    """Names the shapes that a bank probably does not reach. A measured gain shows that it does."""
-    ms: dict[str, list[int]] = {}
-    for entry in entries:
-        if is_out_of_reach(entry.problem) and not (entry.measured and not entry.left_out):
-            group, last = entry.interval.group, entry.problem.m
-            name = f"{', '.join(group.data['names'])} {group}".strip()
-            ms.setdefault(name, []).extend(range(last - entry.count + 1, last + 1))
-    return [f"{name}: m {_as_ranges(own)}" for name, own in ms.items()]
+def _shapes(intervals: Sequence[Interval], is_out_of_reach: Callable[[Problem], Ints]) -> list[str]:
+    """Names the shapes that a bank probably does not reach."""
+    found: dict[str, list[int]] = {}
+    for each in intervals:
+        ms = np.arange(each.problem.m, each.m_max + 1)
+        name = f"{', '.join(each.group.data['names'])} {each.group}".strip()
+        found.setdefault(name, []).extend(ms[is_out_of_reach(each.problem.with_sizes(m=ms))].tolist())
+    return [f"{name}: m {_as_ranges(ms)}" for name, ms in found.items() if ms]
 
 
 def _as_ranges(numbers: Sequence[int]) -> str:
