@@ -1,11 +1,11 @@
 """What a sweep is asked to do, once its file has been read."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ascend_kernels.problem import Problem
-from autotune.models.layers import Layer
 from autotune.options import SearchOptions
 from autotune.sweeps.spans import Span
 
@@ -17,7 +17,7 @@ class Shape:
     spans: tuple[Span, ...]
     options: SearchOptions  # with its target named
     calls: int | None = None  # in one forward pass, or in a profile
-    layer: Layer | None = None  # of the model
+    m_at_tokens: Mapping[int, int] | None = None  # of a model's layer, for those of the job's tokens at which it runs
     variant: tuple[Any, ...] = ()  # the values taken from lists of dtypes or chips; each has its own forward pass
     profiled_us: float | None = None  # of one call, as the user's profile has it
 
@@ -26,7 +26,7 @@ class Shape:
 class Job:
     shapes: tuple[Shape, ...]
     folder: Path  # where users' modules are looked for
-    tokens: tuple[Span, ...] = ()  # of the model
+    tokens: tuple[int, ...] = ()  # the counts at which the model's time is added up
     max_kernels: int | None = None
     measurements: Path | None = None
     notes: tuple[str, ...] = ()
@@ -38,10 +38,3 @@ class Job:
         """Every file that the user gave it, none of which a sweep may write to."""
         stores = {each.options.storage for each in self.shapes if isinstance(each.options.storage, str | Path)}
         return {*self.files, self.measurements, *stores, *(each.problem.chip.file for each in self.shapes)}
-
-
-def routing(layer: Layer, tokens: int) -> tuple[int, int]:
-    """The experts that are active and the rows of each, if the router spreads the tokens evenly."""
-    rows = tokens * layer.experts_per_token
-    active = min(layer.experts, rows)
-    return active, -(-rows // active)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain, product
 from math import prod
@@ -100,6 +100,15 @@ class Scope:
         )
         return str(path_in(self.folder, value)) if is_path else value
 
+    def accepts(self, sizes: Mapping[str, Any]) -> bool:
+        return not _error({**self.values, **sizes})
+
+    def problem(self, sizes: Mapping[str, Any], place: str) -> Problem:
+        """Gives the problem, whether or not the search options suit it."""
+        with suppress(InputError):
+            return _problem({**self.values, **sizes})
+        return self.checked(sizes, place)[0]  # which finds the key to blame
+
     def checked(self, sizes: Mapping[str, Any], place: str) -> tuple[Problem, SearchOptions]:
         """The problem and search options. An error is blamed on the key without which it goes away."""
         try:
@@ -145,8 +154,12 @@ def _parameters(space: Any, place: str) -> dict[str, Any]:
     return named
 
 
+def _problem(values: Mapping[str, Any]) -> Problem:
+    return make_problem(**{name: value for name, value in values.items() if name in PROBLEM_FIELDS})
+
+
 def _build(values: Mapping[str, Any]) -> tuple[Problem, SearchOptions]:
-    problem = make_problem(**{name: value for name, value in values.items() if name in PROBLEM_FIELDS})
+    problem = _problem(values)
     options = SearchOptions(**{name: value for name, value in values.items() if name in SEARCH_OPTIONS})
     search = Search(problem, options)
     choose_sampler(options.sampler, options.seed)

@@ -1,6 +1,6 @@
 """Reads a sweep: a YAML file, the same as a mapping, or a CSV file of shapes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from autotune.files.plugins import importing_from
-from autotune.models.layers import Layer, Model, read_model
 from autotune.options import SearchOptions
-from autotune.sweeps.job import Job, Shape, routing
-from autotune.sweeps.scope import PlacedError, Scope, blaming, inside, keyed, path_in
+from autotune.sweeps.job import Job, Shape
+from autotune.sweeps.model_shapes import ModelShapes
+from autotune.sweeps.scope import PlacedError, Scope, blaming, inside, path_in
 from autotune.sweeps.shape_lists import read_shape_list
-from autotune.sweeps.spans import Span, parse_spans
+from autotune.sweeps.spans import parse_spans
 from hwmodel.support.errors import InputError
 from hwmodel.support.parsing import parse_shape, squash, whole_number
 from hwmodel.support.yaml_files import read_yaml
@@ -25,7 +25,6 @@ MAX_NAME = 1000
 MAX_KERNELS = 1000
 _SWEEP_KEYS = ("shapes", "model", "max_kernels", "measurements")
 _SHAPE_KEYS = ("name", "m", "k", "n", "shape", "calls", "profiled_us")
-_MODEL_KEYS = ("config", "tp", "tokens", "layers")
 
 
 def read_job(source: Path | str | Mapping[str, Any], overrides: Mapping[str, Any]) -> Job:
@@ -55,9 +54,9 @@ def _job(data: Any, overrides: Mapping[str, Any], folder: Path) -> Job:
         raise InputError(f"max_kernels must be between 1 and {MAX_KERNELS}, not {max_kernels}")
     with blaming("measurements"):
         measurements = path_in(folder, own["measurements"]) if "measurements" in own else None
-    model = _ModelShapes(own["model"], folder) if "model" in own else None
+    model = ModelShapes(own["model"], folder) if "model" in own else None
     notes: list[str] = []
-    files = [model.file] if model else []
+    files = [*model.files] if model else []
     items = list(islice(_items(own.get("shapes", []), folder, notes, files), MAX_SHAPES + 1))
     too_many = InputError(f"over the limit of {MAX_SHAPES:,} shapes, counting each listed m, dtype and chip")
     if len(items) * len(scopes) > MAX_SHAPES:
@@ -80,8 +79,8 @@ def _job(data: Any, overrides: Mapping[str, Any], folder: Path) -> Job:
                 raise InputError(f"over the limit of {MAX_COVERED:,} values of m in all")
     if not shapes:
         raise InputError("nothing to tune; give shapes or a model")
-    notes += model.notes(shapes) if model else ()
-    tokens = model.tokens if model else ()
+    notes += model.notes if model else ()
+    tokens = model.token_counts if model else ()
     jobs = SearchOptions(jobs=scopes[0].values["jobs"]).jobs if "jobs" in scopes[0].values else None
     return Job(tuple(shapes), folder, tokens, max_kernels, measurements, tuple(notes), tuple(files), jobs)
 
@@ -147,46 +146,3 @@ def _sizes(shape: Any) -> dict[str, Any]:
     if len(shape) not in (3, 5):
         raise InputError(f"a shape is [m, k, n], optionally followed by two transpose flags, not {repr(shape)[:60]}")
     return dict(zip(("m", "k", "n", "trans_a", "trans_b"), shape, strict=False))
-
-
-class _ModelShapes:
-    def __init__(self, data: Any, folder: Path):
-        given = keyed(data, _MODEL_KEYS, "model")
-        for key in ("config", "tokens"):
-            if key not in given:
-                raise PlacedError(f"model: {key} is missing")
-        with blaming("model.tokens"):
-            self.tokens = parse_spans(given["tokens"])
-        with blaming("model"):
-            self.file = path_in(folder, given["config"])
-            self._model: Model = read_model(self.file, whole_number("tp", given.get("tp", 1)))
-        self._layers = keyed(given.get("layers", {}), [each.layer for each in self._model.layers], "model.layers")
-
-    def shapes(self, outer: Scope) -> Iterator[Shape]:
-        for layer in self._model.layers:
-            place = f"model.layers.{layer.layer}"
-            own, scopes = outer.entered(self._layers.get(layer.layer, {}), ("m",), place)
-            if len(scopes) > 1:
-                raise PlacedError(f"{place}: a layer takes one value of each option, not a list")
-            with blaming(inside(place, "m")):
-                spans = parse_spans(own["m"]) if "m" in own else self._rows(layer)
-            sizes = {"m": max(high for _, high in spans), "k": layer.k, "n": layer.n}
-            problem, options = scopes[0].checked(sizes, place)
-            yield Shape(layer.layer, problem, spans, options, layer.count, layer, outer.variant)
-
-    def _rows(self, layer: Layer) -> tuple[Span, ...]:
-        """Over a range of tokens an expert may get any number of them; at a listed count it gets an even share."""
-        if not layer.experts:
-            return self.tokens
-        return tuple(sorted({(1, high) if low < high else (routing(layer, low)[1],) * 2 for low, high in self.tokens}))
-
-    def notes(self, shapes: Sequence[Shape]) -> tuple[str, ...]:
-        quantization = self._model.quantization
-        tuned = dict.fromkeys(
-            each.problem.dtype for each in shapes if each.layer and "dtype" not in self._layers.get(each.name, {})
-        )
-        return tuple(
-            f"The config's quantization_config is {quantization}, but the sweep tunes {dtype}."
-            for dtype in tuned
-            if quantization and quantization.dtype != dtype
-        )

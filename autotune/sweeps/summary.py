@@ -8,7 +8,7 @@ import pandas as pd
 
 from ascend_kernels.config import FIELDS
 from ascend_kernels.problem import PROBLEM_FIELDS
-from autotune.sweeps.job import Job, Shape, routing
+from autotune.sweeps.job import Job, Shape
 from autotune.sweeps.ranges.fill import Outcomes, Piece, curve_of
 from autotune.sweeps.spans import holds, nearest_below
 from autotune.sweeps.tasks import Task
@@ -91,39 +91,36 @@ def forward_passes(job: Job, outcomes: Outcomes) -> pd.DataFrame:
     passes: dict[tuple[Any, ...], list[Shape]] = {}
     for shape in job.shapes:
         if shape.calls:
-            passes.setdefault((shape.variant, shape.layer is not None), []).append(shape)
-    powers = (2**power for power in range(32) if holds(job.tokens, 2**power))
-    token_counts = sorted({*powers, *(end for span in job.tokens for end in span)})
+            passes.setdefault((shape.variant, shape.m_at_tokens is not None), []).append(shape)
     rows = [
         _pass(shapes, tokens, by_shape)
         for (_, is_model), shapes in passes.items()
-        for tokens in (token_counts if is_model else [None])
+        for tokens in (job.tokens if is_model else [None])
     ]
     return pd.DataFrame(rows, columns=_PASS_COLUMNS).astype({"tokens": "Int64"})
 
 
 def _pass(shapes: Sequence[Shape], tokens: int | None, by_shape: dict[int, Any]) -> dict[str, Any]:
-    terms, notes = [], set()
-    for shape in shapes:
-        m, calls = tokens or shape.problem.m, shape.calls or 0
-        if shape.layer and shape.layer.experts:
-            active, m = routing(shape.layer, m)
-            calls *= active
-            notes.add("experts: ungrouped approximation")
-        m = nearest_below(shape.spans, m)
+    m_of = [
+        shape.m_at_tokens.get(tokens or 0) if shape.m_at_tokens is not None else shape.problem.m for shape in shapes
+    ]
+    running = [(shape, m) for shape, m in zip(shapes, m_of, strict=True) if m]
+    idle = {shape.name for shape in shapes} - {shape.name for shape, _ in running}
+    terms, notes = [], {f"decode: without {name}" for name in idle}
+    for shape, m in running:
         piece = next(piece for task, piece in by_shape[id(shape)] if task.low <= m <= task.high)
         if isinstance(piece, str) or not (entry := _entry(piece, m)):
             notes.add("incomplete: a shape failed")
         else:
-            terms.append((calls, entry, _predicted(piece, m)))
+            terms.append((shape.calls or 0, entry, _predicted(piece, m)))
     # A sum is of measured times only, or of predicted ones only.
     is_measured = bool(terms) and all(entry["source"] == MEASURED for _, entry, _ in terms)
     tuned_us, default_us = sum(
         (calls * np.array(_measured(entry) if is_measured else predicted) for calls, entry, predicted in terms),
-        start=np.full(2, 0.0 if len(terms) == len(shapes) else np.nan),
+        start=np.full(2, 0.0 if len(terms) == len(running) else np.nan),
     )
     return {
-        "dtype": "+".join(dict.fromkeys(each.problem.dtype for each in shapes)),
+        "dtype": "+".join(dict.fromkeys(each.problem.dtype_label for each in shapes)),
         "chip": "+".join(dict.fromkeys(each.problem.chip.spec for each in shapes)),
         "tokens": tokens,
         **{"default_us": round(default_us, 2), "tuned_us": round(tuned_us, 2)},

@@ -82,7 +82,7 @@ def group_of(problem: Problem, options: SearchOptions) -> tuple[Any, ...]:
 
 
 def weight_of(problem: Problem) -> tuple[Any, ...]:
-    return problem.k, problem.n, problem.dtype_b, problem.trans_b, problem.chip.spec
+    return problem.k, problem.n, problem.groups, problem.dtype_b, problem.trans_b, problem.chip.spec
 
 
 def make_tasks(job: Job) -> list[Task]:

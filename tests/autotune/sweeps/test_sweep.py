@@ -140,17 +140,17 @@ def test_any_value_under_any_key_is_taken_or_refused_in_one_line(tmp_path):
 def test_a_model_is_weighted_by_its_calls(run):
     Path("moe.json").write_text(json.dumps(MOE))
     layers = "{router: {dtype: bf16}, lm_head: {m: 1}}"
-    Path("sweep.yaml").write_text(f"model: {{config: moe.json, tokens: 12, layers: {layers}}}")
+    Path("sweep.yaml").write_text(f"dtype: mxfp8\nmodel: {{config: moe.json, tokens: 12, layers: {layers}}}")
     result = run("sweep sweep.yaml --json").json
     rows = {row["name"]: row for row in result["summary"]}
-    assert [rows[name]["m"] for name in ("qkv", "experts_down", "lm_head")] == [12, 3, 1]
+    assert [rows[name]["m"] for name in ("qkv", "experts_down", "lm_head")] == [12, 24, 1]
     assert (rows["router"]["dtype"], rows["o"]["dtype"]) == ("bf16", "mxfp8")
-    calls = {"qkv": 3, "o": 3, "router": 3, "experts_gate_up": 24, "experts_down": 24, "lm_head": 1}
+    calls = {"qkv": 3, "o": 3, "router": 3, "experts_gate_up": 3, "experts_down": 3, "lm_head": 1}
     (total,) = result["forward_pass"]
     for own, column in (("tuned_us", "time_us"), ("default_us", "default_us")):
         assert total[own] == pytest.approx(sum(count * rows[name][column] for name, count in calls.items()), 1e-4)
-    assert "ungrouped approximation" in total["note"]
-    assert "quantization_config is fp8" in result["notes"][0]
+    assert (rows["experts_down"]["groups"], total["note"]) == (8, "")
+    assert "in fp8, but the sweep tunes mxfp8" in result["notes"][0]
 
 
 def test_search_out_writes_what_a_sweep_writes(run):
