@@ -86,16 +86,18 @@ CORRUPTIONS = {
 @pytest.mark.parametrize("name", CORRUPTIONS)
 def test_corrupted_instructions_fail(name, monkeypatch):
     problem, config = case({"k": 3210, "n": 40}, scale_k_l1=1024)
-    corrupt, whole, sampled = CORRUPTIONS[name], Program.instructions, Program.task_instructions
+    corrupt, whole, sampled = CORRUPTIONS[name], Program.streams, Program.task_instructions
     assert all(verdict.passed for verdict in verdicts(problem, config))
-    monkeypatch.setattr(Program, "instructions", lambda *given: map(corrupt, whole(*given)))
+    monkeypatch.setattr(Program, "streams", lambda self: ((core, corrupt(each)) for core, each in whole(self)))
     monkeypatch.setattr(Program, "task_instructions", lambda *given, **named: corrupt(sampled(*given, **named)))
     assert not any(verdict.passed for verdict in verdicts(problem, config))
 
 
 def test_a_tile_stored_twice_fails(monkeypatch):
-    whole = Program.instructions
-    monkeypatch.setattr(Program, "instructions", lambda self, core: [*whole(self, core), *whole(self, 0)])
+    whole = Program.streams
+    monkeypatch.setattr(
+        Program, "streams", lambda self: [*whole(self), *(each for each in whole(self) if each[0] == 0)]
+    )
     assert "elements were stored" in verify(*case({})).message
 
 
@@ -103,8 +105,8 @@ def test_a_tile_stored_twice_fails(monkeypatch):
 def test_one_lost_step_shows_in_a_long_k(data, monkeypatch):
     problem, config = case({"m": 16, "k": 131072, "n": 16}, base_m=16, base_n=16, base_k=1024, k_l1_a=4096)
     assert verify(problem, config, data=data).passed
-    whole, corrupt = Program.instructions, changed(isa.MMAD, isa.C, "length", -64, lambda stream: stream["k"] == 1024)
-    monkeypatch.setattr(Program, "instructions", lambda *given: map(corrupt, whole(*given)))
+    whole, corrupt = Program.streams, changed(isa.MMAD, isa.C, "length", -64, lambda stream: stream["k"] == 1024)
+    monkeypatch.setattr(Program, "streams", lambda self: ((core, corrupt(each)) for core, each in whole(self)))
     assert not verify(problem, config, data=data).passed
 
 

@@ -32,8 +32,8 @@ def test_an_illegal_config_gets_its_rules(run):
 
 
 def test_a_mismatch_gets_statistics(run, monkeypatch):
-    whole = Program.instructions
-    monkeypatch.setattr(Program, "instructions", lambda *given: (each[each["op"] != FILL] for each in whole(*given)))
+    whole = Program.streams
+    monkeypatch.setattr(Program, "streams", lambda self: ((core, s[s["op"] != FILL]) for core, s in whole(self)))
     result = run(SHAPE)
     assert result.status == 1
     assert "FAIL  CPU" in result.out
