@@ -72,8 +72,7 @@ def _busy_cores(p: Problem, c: Record) -> Ints:
 
 
 _TUNES = {**SETTABLE, **dict.fromkeys((*_PATTERN, "core_m", "core_n", "cores"), UNVARIED), "l0c_buffers": (2,)}
-_NOT_TIMED = Rule("not modelled", "the model does not play this kernel yet", lambda p, c: (c.base_m, 0))
-_RULES = (_NOT_TIMED, *RULES, has_slices, _whole_fractals("core_m"), _whole_fractals("core_n"))
+_RULES = (*RULES, has_slices, _whole_fractals("core_m"), _whole_fractals("core_n"))
 
 CORE_SPLIT_K = replace(
     BASE,
