@@ -63,6 +63,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         fail(str(error), 2, as_json)
     except NoConfigError as error:
         fail(str(error), 1, as_json)
+    except MemoryError:
+        fail("out of memory; raise this process's limit, or take a smaller shape or file", 2, as_json)
     except BrokenPipeError:
         sys.exit(141)
     except OSError as error:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from ascend_kernels.batch import Batch
 from ascend_kernels.kernel import Proposal
 from ascend_kernels.problem import Problem
-from ascend_kernels.timing.predict import PIPE_COLUMNS
 from autotune.evaluators.base import Evaluator, Outcome
 from autotune.table.sources import MODEL
+from hwmodel.instructions import PIPE_NAMES
 
 
 @dataclass
@@ -23,5 +23,5 @@ class ModelEvaluator(Evaluator):
     def evaluate(self, problem: Problem, proposals: Sequence[Proposal]) -> Iterator[tuple[int, Outcome]]:
         predictions = Batch.of(problem, proposals).predictions(self.jobs)
         for index, prediction in enumerate(predictions):
-            pipes = {pipe: float(prediction[f"{pipe}_us"]) for pipe in PIPE_COLUMNS}
+            pipes = {pipe: float(prediction[f"{pipe}_us"]) for pipe in PIPE_NAMES}
             yield index, Outcome(float(prediction["time_us"]), pipes_us=pipes)

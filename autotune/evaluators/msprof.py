@@ -12,13 +12,13 @@ from ascend_kernels.kernel import Kernel, Proposal
 from ascend_kernels.problem import Problem
 from ascend_kernels.targets.cann_samples.data_files import NPU_OUTPUT, check_output, require_program, write_inputs
 from ascend_kernels.targets.cann_samples.structs import packed_tiling
-from ascend_kernels.timing.predict import PIPE_COLUMNS
 from autotune.evaluators.base import Outcome, TrialError, Tried
 from autotune.evaluators.devices import DeviceEvaluator
 from autotune.evaluators.process import Printed
 from autotune.files.fingerprint import file_digest, toolkit_identity
 from autotune.options import SearchOptions
 from autotune.profiles.msprof import Launch, read_op_summary
+from hwmodel.instructions import PIPE_NAMES
 from hwmodel.support.errors import InputError
 
 ECHOED = "tiling_echoed"  # a leaderboard column
@@ -100,7 +100,8 @@ class MsprofEvaluator(DeviceEvaluator):
         if not (verdict := check_output(problem, folder)).passed:
             raise TrialError(f"wrong result: {verdict.message}")
         launch = _warm_launch(profile)
-        pipes = {pipe: time for pipe in PIPE_COLUMNS if (time := getattr(launch, f"{pipe}_us")) is not None}
+        # These programs run on the cube cores alone, so their profiles have no vector pipe.
+        pipes = {pipe: time for pipe in PIPE_NAMES if (time := getattr(launch, f"{pipe}_us", None)) is not None}
         notes: dict[str, Any] = {"scalar_us": launch.scalar_us, "icache_miss_rate": launch.icache_miss_rate}
         notes[ECHOED] = bool(echoes)
         if not echoes and (differences := _differences(printed, fields)):

@@ -10,12 +10,13 @@ from ascend_kernels.problem import Problem
 from autotune.explanation.timelines import Timeline, timelines
 from autotune.files.outputs import require_not_input
 from autotune.tuning.text import PIPE_LABELS, describe_config, describe_problem
-from hwmodel.instructions import PIPE_NAMES
+from hwmodel.instructions import PIPE_NAMES, PIPE_OF_OP
 from hwmodel.support.files import write_atomically
 
 MAX_INSTRUCTIONS = 24_000  # of all cores together
-_PHASES = len(PIPE_NAMES)  # the track below the pipes
-_TRACKS = (*(PIPE_LABELS[pipe] for pipe in PIPE_NAMES), "phases")
+_FLOW = list(dict.fromkeys(PIPE_OF_OP))  # tracks follow the data, from loads to the vector cores
+_PHASES = len(_FLOW)  # the track below the pipes
+_TRACKS = (*(PIPE_LABELS[PIPE_NAMES[pipe]] for pipe in _FLOW), "phases")
 _SHOWN_FIELDS = ("rows", "cols", "length", "k")
 
 
@@ -40,7 +41,7 @@ def _events(line: Timeline) -> Iterator[dict[str, Any]]:
         first, last = round(start * 1000), round(end * 1000)  # whole nanoseconds, so that neighbours never overlap
         return event("X", name, track, ts=first / 1000, dur=(last - first) / 1000, **more)
 
-    pipes = line.pipes.tolist()
+    pipes = [_FLOW.index(pipe) for pipe in line.pipes.tolist()]
     yield event("M", "process_name", 0, args={"name": f"core {line.core} (predicted)"})
     for track in sorted({*pipes, _PHASES}):
         yield event("M", "thread_name", track, args={"name": _TRACKS[track]})

@@ -14,6 +14,7 @@ from ascend_kernels.targets import GENERIC
 from autotune.files.configs_csv import SPELLINGS, TILE
 from autotune.files.csv import numbers, read_csv
 from autotune.table import Group, Table, load_table
+from hwmodel.instructions import PIPE_NAMES
 from hwmodel.support.errors import InputError
 from hwmodel.support.parsing import squash
 
@@ -22,7 +23,7 @@ Row = dict[str, Any]
 _LONGEST_TEXT = 200
 _NUMBERS = (
     *("time_us", "default_us", "best_us", "tuned_us", "gain", "margin", "trial", "tokens"),
-    *("time_mac_us", "time_mte1_us", "time_mte2_us", "time_fixpipe_us"),
+    *(f"time_{pipe}_us" for pipe in PIPE_NAMES),
 )
 _SPELLINGS = {key: name for key, name in SPELLINGS.items() if name != "name"} | {squash(n): n for n in _NUMBERS}
 _IDENTITY = (*(name for name in PROBLEM_FIELDS if name != "m"), "target")

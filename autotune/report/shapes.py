@@ -9,14 +9,14 @@ from ascend_kernels.config import FIELDS
 from ascend_kernels.kernel import Proposal
 from ascend_kernels.problem import Problem
 from ascend_kernels.targets import find_kernel
-from ascend_kernels.timing.predict import PIPE_COLUMNS
 from autotune.explanation.differences import differences
 from autotune.explanation.result import Subject
 from autotune.report.folder import Folder, Layer, Row, clipped, config_of
 from autotune.report.layers import thinned
 from autotune.report.pictures import heat_map, tile_map, timeline_picture
 from autotune.table.sources import MODEL
-from autotune.tuning.text import describe_changes, describe_config, describe_limit, source_label, warnings
+from autotune.tuning.text import PIPE_LABELS, describe_changes, describe_config, describe_limit, source_label, warnings
+from hwmodel.instructions import PIPE_NAMES
 from hwmodel.support.errors import InputError
 
 # For all shapes together, and at most for one.
@@ -81,11 +81,13 @@ def _board(board: Sequence[Row], most: int) -> dict[str, Any]:
     """The fastest rows and those with a role. Of the config, only the fields in which they differ."""
     shown = [row for place, row in enumerate(board) if place < most or _roles(row)]
     fields = [name for name in FIELDS if len({row[name] for row in shown}) > 1]
-    return {"size": len(board), "fields": fields, "rows": [_board_row(row, fields) for row in shown]}
+    pipes = [pipe for pipe in PIPE_NAMES if any(row.get(f"time_{pipe}_us") for row in shown)]
+    rows = [_board_row(row, pipes, fields) for row in shown]
+    return {"size": len(board), "pipes": [PIPE_LABELS[pipe] for pipe in pipes], "fields": fields, "rows": rows}
 
 
-def _board_row(row: Row, fields: Sequence[str]) -> list[Any]:
-    figures = ("time_us", "gain", "margin", *(f"time_{pipe}_us" for pipe in PIPE_COLUMNS))
+def _board_row(row: Row, pipes: Sequence[str], fields: Sequence[str]) -> list[Any]:
+    figures = ("time_us", "gain", "margin", *(f"time_{pipe}_us" for pipe in pipes))
     remarks = [row.get("reason"), row.get("hazards")]
     if not _is(row, "allowed"):
         remarks.append("outside the settings")

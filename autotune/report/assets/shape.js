@@ -4,7 +4,7 @@
 const PIPES = ["MTE2", "MTE1", "mac", "FIXPIPE", "vector"];
 const SHADES = {
   "load A": "#2563c9", "load B": "#7fb0f5", "copy A": "#7c4dbd", "copy B": "#c0a3e8",
-  mmad: "#12805c", "write-out": "#e07b1f", epilogue: "#c2417c",
+  mmad: "#12805c", "write-out": "#e07b1f", epilogue: "#c2417c", widen: "#e58fb6",
 };
 const NEARLY_OPAQUE = 0.99; // Plotly widens opaque bars to a whole pixel, which would hide short waits
 const GREYS = ["#e3e6ea", "#c3c9d1", "#a3acb8", "#d6cfc6", "#b8aea1", "#8792a0"];
@@ -182,11 +182,11 @@ function drawProgress({ trials: progress, default_us: defaultTime, source }) {
   plot("progress-plot", traces, { xaxis: axis("trial"), yaxis: axis(`${source} µs`) });
 }
 
-function leaderboard({ fields, rows }) {
+function leaderboard({ pipes, fields, rows }) {
   const columns = [
     textColumn("Kernel"), textColumn("Role"), textColumn("Times", tag), numberColumn("Time, µs", us),
     numberColumn("Gain", percent), numberColumn("Margin", percent),
-    ...["mac", "MTE1", "MTE2", "FIXPIPE"].map((head) => numberColumn(head, us)),
+    ...pipes.map((head) => numberColumn(head, us)),
     ...fields.map((field) => numberColumn(field)), textColumn("Remarks"),
   ];
   const node = table(columns, rows);

@@ -3,7 +3,6 @@
 from collections import defaultdict
 
 import numpy as np
-import psutil
 
 from ascend_kernels.config import Config
 from ascend_kernels.emit.program import Program
@@ -17,6 +16,7 @@ from hwmodel.execution.buffers import Fault
 from hwmodel.execution.core import Core
 from hwmodel.formats import FRACTAL
 from hwmodel.support.errors import InputError
+from hwmodel.support.free_memory import free_bytes
 
 _BYTES_PER_BLOCK_ELEMENT = 128  # the reference and the comparison, when every element differs
 
@@ -46,7 +46,7 @@ def require_memory(problem: Problem, workspace_bytes: int = 0) -> None:
     operands = 3 * values * code_type(p.dtype).itemsize  # as matrices, as stored, and while they are repacked
     output = (1 + (p.epilogue == "add")) * p.batch * p.m * p.n * code_type(p.out_dtype).itemsize
     block = _BYTES_PER_BLOCK_ELEMENT * min(BLOCK, max(p.m, p.n)) * min(BLOCK, max(p.k, min(p.m, p.n)))
-    needed, free = operands + output + workspace_bytes + block, psutil.virtual_memory().available
+    needed, free = operands + output + workspace_bytes + block, free_bytes()
     if needed > free:
         raise InputError(
             f"{p} needs {needed / 2**30:,.1f} GiB of memory on the CPU, and {free / 2**30:,.1f} GiB are free"
