@@ -45,7 +45,7 @@ def _modelslim(description: Mapping[str, Any]) -> SchemeOf:
         stated = (description[key] for name in names for key in (f"{name}.weight", name) if key in description)
         usual = None if layer in (*_ROUTERS, "lm_head") else description.get("model_quant_type")
         scheme = next(stated, usual)
-        return None if not scheme or str(scheme).upper() == "FLOAT" else named_scheme(scheme)
+        return None if not scheme or str(scheme).strip().upper() == "FLOAT" else named_scheme(scheme)
 
     return scheme_of
 

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from hwmodel.support.parsing import whole_number
+
 _FLOATS = {"bfloat16": "bf16", "float16": "fp16", "half": "fp16", "float32": "fp32", "float": "fp32"}
 
 
@@ -57,7 +59,7 @@ def lacking(words: str) -> Scheme:
 
 
 def named_scheme(name: Any) -> Scheme:
-    return _NAMED.get(str(name).lower()) or lacking(str(name))
+    return _NAMED.get(str(name).strip().lower()) or lacking(str(name))
 
 
 def method_scheme(settings: Mapping[str, Any]) -> Scheme:
@@ -79,7 +81,7 @@ def method_scheme(settings: Mapping[str, Any]) -> Scheme:
 
 def compressed_scheme(weights: Mapping[str, Any], inputs: Mapping[str, Any]) -> Scheme:
     """Reads one of compressed-tensors' `config_groups`."""
-    stored, fed = (f"{each.get('type')}{each.get('num_bits')}" if each else "unquantised" for each in (weights, inputs))
+    stored, fed = _elements(weights), _elements(inputs)
     strategy, scale_dtype = str(weights.get("strategy") or "tensor"), str(weights.get("scale_dtype"))
     powers_of_two = "uint8" in scale_dtype or "e8m0" in scale_dtype
     is_mx = weights.get("group_size") == inputs.get("group_size") == _MX_GROUP and scale_dtype == "None"
@@ -89,3 +91,10 @@ def compressed_scheme(weights: Mapping[str, Any], inputs: Mapping[str, Any]) -> 
         scheme = Scheme(_SCALED[stored, fed], "token" if inputs.get("strategy") == "token" else strategy)
         return _W8A8 if scheme == Scheme("int8", "token") else scheme
     return lacking(f"{stored} weights scaled by {strategy}, with {fed} inputs")
+
+
+def _elements(operand: Mapping[str, Any]) -> str:
+    """Names an operand's type and width, as in int8. What is left out has compressed-tensors' default."""
+    if not operand:
+        return "unquantised"
+    return f"{str(operand.get('type', 'int')).lower()}{whole_number('num_bits', operand.get('num_bits', 8))}"
