@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ascend_kernels.targets import GENERIC
-from ascend_kernels.timing.predict import PIPE_COLUMNS, PREDICTION, predict
+from ascend_kernels.timing.predict import PREDICTION, predict
 from autotune.files.configs_csv import TILE, cells_of, read_candidates
+from hwmodel.instructions import PIPE_NAMES
 
 
 def score(path: Path | str, *, target: str | None = None) -> pd.DataFrame:
@@ -24,7 +25,7 @@ def score(path: Path | str, *, target: str | None = None) -> pd.DataFrame:
         legal = group.legal()
         if len(legal.rows):
             predictions[legal.rows] = predict(legal.problem, legal.configs)
-    times = {"time_us": "time_us"} | {f"time_{pipe}_us": f"{pipe}_us" for pipe in PIPE_COLUMNS}
+    times = {"time_us": "time_us"} | {f"time_{pipe}_us": f"{pipe}_us" for pipe in PIPE_NAMES}
     results = {column: np.where(reasons == "", predictions[field].round(4), np.nan) for column, field in times.items()}
     if "source" in frame:  # on a measured leaderboard, `source` speaks of the time_us that is replaced here
         frame["source"] = frame["source"].replace("measured", "model")

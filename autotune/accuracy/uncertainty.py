@@ -10,7 +10,6 @@ import numpy as np
 from ascend_kernels.batch import Batch
 from autotune.accuracy.error_model import ErrorModel, errors_of
 from autotune.accuracy.exposure import CAUSES, Exposure, exposure_of
-from autotune.accuracy.margins import error_range, margins, uncalibrated  # noqa: F401
 from autotune.accuracy.marks import marks_of
 from hwmodel.chips.chip import Chip, family_files
 

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ascend_kernels.batch import NO_KERNEL
+from ascend_kernels.batch import NO_KERNEL, Batch
 from ascend_kernels.kernel import Proposal
+from ascend_kernels.problem import Problem
 from ascend_kernels.targets import kernels_for
+from autotune.accuracy.uncertainty import gain_ranges
 from autotune.explanation.differences import differences
 from autotune.explanation.result import GIVEN, NARROWED, RECOMMENDED, Explanation, Rejection, Subject
 from autotune.explanation.trace import write_trace
@@ -42,9 +44,15 @@ def explain(
         subject=Subject.of(problem, proposal),
         default=default and Subject.of(problem, default),
         filled_in=choice.filled_in,
-        default_is_vendors=not search_options.baseline,
+        gain_range=default and _gain_range(problem, proposal, default),
+        gain_over=default and job.defaults.describe(default.kernel),
         differences=differences(problem, default, proposal) if default else [],
     )
+
+
+def _gain_range(problem: Problem, proposal: Proposal, default: Proposal) -> list[float]:
+    ranges = gain_ranges(Batch.of(problem, [proposal]), Batch.of(problem, [default]))
+    return [float(ranges.low[0]), float(ranges.high[0])]
 
 
 def _rejection(job: Search, choice: Choice) -> Rejection:

@@ -3,10 +3,11 @@
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar
 
+from ascend_kernels.batch import Batch
 from ascend_kernels.kernel import Proposal
 from ascend_kernels.problem import Problem
 from ascend_kernels.timing.roofline import highest_limit
-from autotune.accuracy import uncertainty
+from autotune.accuracy.uncertainty import time_ranges, uncalibrated_marks
 from autotune.explanation.anatomy import Anatomy, dissect
 from autotune.explanation.differences import Difference
 from autotune.table.sources import MODEL
@@ -30,15 +31,16 @@ class Subject(Anatomy):
     @classmethod
     def of(cls, problem: Problem, proposal: Proposal) -> "Subject":
         kernel, config = proposal
-        anatomy = dissect(problem, config)
+        anatomy, batch = dissect(problem, config), Batch.of(problem, [proposal])
+        _, low_us, high_us = time_ranges(batch)
         return cls(
             **vars(anatomy),
             kernel=kernel.name,
             target=kernel.target,
             config=config,
             hazards=kernel.met_hazards(problem, config),
-            range_us=[anatomy.time_us * factor for factor in uncertainty.error_range(problem, config)],
-            uncalibrated=uncertainty.uncalibrated(problem, config),
+            range_us=[float(low_us[0]), float(high_us[0])],
+            uncalibrated=uncalibrated_marks(batch)[0],
         )
 
 
@@ -50,7 +52,8 @@ class Explanation:
     subject: Subject
     default: Subject | None
     filled_in: str  # the fields that were neither given nor left neutral
-    default_is_vendors: bool
+    gain_range: list[float] | None
+    gain_over: str | None  # what the default is
     differences: list[Difference]  # from the default to the subject, in order
 
     @property
@@ -69,6 +72,8 @@ class Explanation:
             "limit": {"kind": kind, "time_us": limit_us, "share": limit_us / self.subject.time_us},
             "default": self.default and asdict(self.default),
             "gain": self.gain,
+            "gain_range": self.gain_range,
+            "gain_over": self.gain_over,
             "differences": [asdict(each) for each in self.differences],
         }
 

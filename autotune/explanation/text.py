@@ -7,6 +7,7 @@ from autotune.tuning.text import (
     PIPE_LABELS,
     describe_changes,
     describe_config,
+    describe_gain,
     describe_limit,
     describe_problem,
     describe_time,
@@ -107,8 +108,8 @@ def _megabytes(size: int) -> str:
 def _differences(explanation: Explanation) -> list[str]:
     default, gain = explanation.default, explanation.gain
     if default is None or gain is None:
-        return ["The vendor has no legal tiling for this shape, so there is no default."]
-    name = "the vendor's default" if explanation.default_is_vendors else "your baseline"
+        return ["No default is known for this shape."]
+    name = f"the default, {explanation.gain_over}"
     if not explanation.differences:
         return [f"This is {name}."]
     head = f"From {name} ({default.kernel}, {microseconds(default.time_us)} us), each change in turn saves"
@@ -116,4 +117,8 @@ def _differences(explanation: Explanation) -> list[str]:
     if len(rows) > 1:
         rows.append((gain * default.time_us, gain, "in all"))
     lines = (wrapped(text, f"{round(us, 2) + 0:>+9.2f} us {round(share, 3) + 0:>+7.1%}  ") for us, share, text in rows)
-    return [wrapped(head), *lines]
+    return [
+        wrapped(head),
+        *lines,
+        wrapped(f"On a device, the gain should be {describe_gain(gain, explanation.gain_range)}."),
+    ]

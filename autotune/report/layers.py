@@ -9,8 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from ascend_kernels.timing.roofline import physical_limits
-from autotune.accuracy import uncertainty
-from autotune.report.folder import Layer, Row, config_of
+from autotune.report.folder import Layer, Row
 from autotune.tuning.text import source_label
 
 GAINS, STAYS, LOSES, NO_DEFAULT = "gains", "stays", "loses", "no-default"
@@ -75,17 +74,11 @@ class Outcome:
         self.likely, self.uncalibrated = self._trust()
 
     def _trust(self) -> tuple[list[float] | None, list[str]]:
-        """The widest error range among the algorithms of its predicted entries, and what no measurement backs."""
-        problem = self.layer.problem
-        predicted = [each for each in self.layer.group.entries if source_label(each["source"]) == "predicted"]
-        if problem is None or not predicted:
-            return None, []
-        by_algorithm = {each["config"].get("algorithm"): each for each in predicted}
-        samples = [
-            (problem.with_sizes(m=each["m_min"]), config_of(problem, each["config"])) for each in by_algorithm.values()
-        ]
-        lows, highs = zip(*(uncertainty.error_range(*sample) for sample in samples), strict=True)
-        return [min(lows), max(highs)], sorted({gap for sample in samples for gap in uncertainty.uncalibrated(*sample)})
+        """The widest factors between its entries' times and their ranges, and what no measurement backs."""
+        entries = [each for each in self.layer.group.entries if (each.get("low_us") or [None])[0]]
+        factors = [each[end][0] / each["time_us"][0] for each in entries for end in ("low_us", "high_us")]
+        marks = {mark for each in entries for mark in each.get("uncalibrated", ())}
+        return [min(factors), max(factors)] if factors else None, sorted(marks)
 
     def share(self, verdict: str) -> float:
         """Of the values of m that the table covers."""

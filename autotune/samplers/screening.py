@@ -7,8 +7,8 @@ operand and layout; each keeps some leaders of its own, since the roofline compa
 The tuned numbers here were set with `benchmarks/guided.py`, as the least effort that stays within 1% of brute force.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from math import ceil, prod
 from typing import NamedTuple
 
@@ -92,20 +92,25 @@ def screen(
 
     `doubt` is the share by which the model may misjudge a tile: tiles that far behind are refined too.
     """
-    parts = [_PartScreening(space, index, judge, jobs) for index, part in enumerate(space.parts) if part.legal]
+
+    def judged(found: Iterable[Screened]) -> Screened:
+        joined = Screened.join(*found)
+        return replace(joined, handicapped_us=judge(joined.batch)) if len(joined) else joined
+
+    parts = [_PartScreening(space, index, jobs) for index, part in enumerate(space.parts) if part.legal]
     if space.legal <= _FEW_CONFIGS:
-        return _fastest_first(Screened.join(*(each.everything() for each in parts)))
+        return _fastest_first(judged(each.everything() for each in parts))
     if prod(len(space.settings.codes.get(side, _USUAL_SIDES)) for side in ("base_m", "base_n")) <= _FEW_TILES:
         doubt = max(doubt, _SPARE_DOUBT)
     best_bound = min(each.tile_bounds.min() for each in parts)
     breadth, floor_us = _breadth(space.problem), _floor_us(space.problem) * (1 - doubt)
-    timed = Screened.join(*(each.open(best_bound, seeds, breadth) for each in parts))
+    timed = judged(each.open(best_bound, seeds, breadth) for each in parts)
     for leaders, slack, schedules, bodies in _ROUNDS:
         count = leaders * breadth * (1 + _LEADERS_PER_DOUBT * doubt)
         for vary, variants in ((_PartScreening.vary_schedule, schedules), (_PartScreening.vary_body, bodies)):
             chosen = timed.places[_leaders(timed, count, slack + doubt, seeds, floor_us, default_us)]
             own = ((each, chosen[chosen["part"] == each.index]) for each in parts)
-            timed = timed.join(*(vary(each, places, variants) for each, places in own if len(places)))
+            timed = timed.join(judged(vary(each, places, variants) for each, places in own if len(places)))
     return _fastest_first(timed)
 
 
@@ -168,9 +173,9 @@ def _method_labels(batch: Batch) -> np.ndarray:
 class _PartScreening:
     """The screening of one kernel's part of the space."""
 
-    def __init__(self, space: Space, index: int, judge: Judge, jobs: int):
+    def __init__(self, space: Space, index: int, jobs: int):
         self.index, self.part, self.first = index, space.parts[index], space.firsts[index]
-        self.problem, self.judge, self.jobs = space.problem, judge, jobs
+        self.problem, self.jobs = space.problem, jobs
         self.seen = np.zeros(0, np.int64)
         schedules = self.part.schedules
         self.groups = np.flatnonzero(self.part.sizes)
@@ -228,7 +233,7 @@ class _PartScreening:
         batch, places = self.part.batch(self.problem, bodies, schedules).timed(self.jobs), np.empty(len(numbers), PLACE)
         places["number"], places["part"], places["method"] = self.first + numbers, self.index, _method_labels(batch)
         places["group"], places["body"], places["schedule"] = self.part.bodies.group[bodies], bodies, schedules
-        return Screened(batch, places, self.judge(batch) if len(batch) else np.zeros(0))
+        return Screened(batch, places, batch.time_us)
 
 
 def _blocks(count: int) -> Iterator[np.ndarray]:

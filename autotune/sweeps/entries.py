@@ -1,6 +1,6 @@
 """The table's literal entries: within one, nothing changes in the tiling data but m itself."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from math import isfinite
 from typing import Any, NamedTuple
 
@@ -13,7 +13,8 @@ from autotune.tuning.findings import Findings
 from hwmodel.support.compiled import ceil_div
 
 EntryData = dict[str, Any]
-_VARYING = ("m_min", "m_max", "tiling_data", "time_us", "default_us")
+FIGURES = ("time_us", "default_us", "low_us", "high_us", "gain_low", "gain_high")  # an entry has them at both ends
+_VARYING = ("m_min", "m_max", "tiling_data", *FIGURES)
 
 
 class Pin(NamedTuple):
@@ -24,12 +25,13 @@ class Pin(NamedTuple):
     time_us: float
     default_us: float | None
     checked: bool = False  # whether a device's output was compared with a reference
+    gain_range: Sequence[float] | None = None
 
     @classmethod
     def of(cls, findings: Findings, settings: Settings) -> "Pin":
         pick = findings.recommended
         proposal = Proposal(settings.kernel(pick.target, pick.kernel), pick.config)
-        return cls(proposal, pick.source, pick.time_us, findings.default_us, pick.checked)
+        return cls(proposal, pick.source, pick.time_us, findings.default_us, pick.checked, pick.gain_range)
 
 
 def rounded(time_us: float | None) -> float | None:
@@ -78,7 +80,7 @@ def joined_entries(entries: Iterable[EntryData]) -> list[EntryData]:
             and all(last[name] == value for name, value in entry.items() if name not in _VARYING)
             and tiling_data_at(last, entry["m_min"]) == entry["tiling_data"]
         ):
-            ends = {name: [last[name][0], entry[name][1]] for name in ("time_us", "default_us")}
+            ends = {name: [last[name][0], entry[name][1]] for name in FIGURES}
             joined[-1] = last | {"m_max": entry["m_max"]} | ends
         else:
             joined.append(entry)

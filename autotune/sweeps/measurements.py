@@ -13,7 +13,7 @@ from ascend_kernels.batch import Batch
 from ascend_kernels.config import decode
 from ascend_kernels.kernel import Proposal
 from ascend_kernels.problem import SIZES
-from autotune.accuracy import uncertainty
+from autotune.accuracy.uncertainty import time_ranges
 from autotune.files.configs_csv import cells_of, kernel_times, read_candidates
 from autotune.space.settings import Settings
 from autotune.sweeps.entries import Pin
@@ -91,16 +91,11 @@ def decide(search: Search, settings: Settings, measured: Batch, checked: np.ndar
     m, defaults = np.array([search.problem.m]), search.defaults
     ran = ~np.isnan(measured.time_us)
     contending = ran & np.isin(measured.config_labels, defaults.contenders(m).config_labels)
-    predicted = defaults.at(m)
+    predicted = defaults.fallbacks(m)
     default_us = float(measured.time_us[contending].min()) if contending.any() else None
-    if default_us:
-        defaults = defaults.replaced_by(
-            default_us, measured.proposal(int(np.where(contending, measured.time_us, np.inf).argmin()))
-        )
-    elif np.isfinite(predicted.time_us[0]):  # a measurement must beat all that the default is likely to take
-        low, _ = uncertainty.error_range(search.problem, predicted.proposal(0).config)
-        defaults = defaults.replaced_by(predicted.time_us[0] * low)
-    policy = Policy(defaults, search.options.min_gain, measured=True)
+    # Where the default was not measured, a measurement must beat all that it is likely to take.
+    least_us = time_ranges(predicted).low_us[0] if np.isfinite(predicted.time_us[0]) else np.inf
+    policy = Policy(defaults.measured(measured[contending], least_us), search.options.min_gain, measured=True)
 
     is_built = np.all([ran, *(allows(measured) for allows in settings.filters)], axis=0)
     eligible = (contending | search.settings.usable(measured)) & ran & policy.admitted(measured)

@@ -10,6 +10,7 @@ import pandas as pd
 from autotune.table import Table
 
 _SHOWN_ROWS = 40
+_WITH_RANGES = ("time_us", "low_us", "high_us", "gain", "gain_low", "gain_high")
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,7 +41,10 @@ class SweepResult:
         data, entries = self.table.data, sum(len(group.entries) for group in self.table.groups)
         parts = [self._shapes()] if self.table.groups else []
         if len(self.forward_pass):
-            parts.append("Matmul time of one forward pass, or of all calls:\n" + _text(self.forward_pass))
+            parts.append(
+                "Matmul time of one forward pass, or of all calls:\n"
+                + _text(self.forward_pass.drop(columns=["gain_over", "uncalibrated"]))
+            )
         lines = [*self.notes, *(f"FAILED {each['problem']}: {each['error']}" for each in self.failures)]
         if (loss := data["loss"])["samples"]:
             lines.append(
@@ -57,12 +61,26 @@ class SweepResult:
                 lines.append(
                     f"It leaves entries slower than the default, by {over:.1%} at {cost['worst_over_default_at']}."
                 )
-        lines += self._hazards()
+        lines += [*self._doubts(), *self._hazards()]
         state = "" if self.table.complete else ", INCOMPLETE"
         lines.append(
             f"Times with source model are predicted. Wrote {self.out / 'table.json'}: {entries} entries{state}."
         )
         return "\n\n".join([*parts, "\n".join(lines)])
+
+    def _doubts(self) -> list[str]:
+        """Says what the gains are over, what no measurement backs, and where a device might find more."""
+        entries = [entry for group in self.table.groups for entry in group.entries]
+        overs = dict.fromkeys(entry["gain_over"] for entry in entries if entry["gain_over"])
+        marks = dict.fromkeys(mark for entry in entries for mark in entry["uncalibrated"])
+        lines = [f"Gains are over {' or '.join(overs)}. Nine in ten should fall in the likely range."] * bool(overs)
+        if lacking := sum(not entry["gain_over"] for entry in entries):
+            lines.append(f"{lacking} entries have no known default, so no gain can be stated for them.")
+        if marks:
+            lines.append(f"Uncalibrated: no measurements back {', '.join(marks)}.")
+        if count := self.summary["worth_measuring_us"].notna().sum():
+            lines.append(f"Worth measuring: {count} searches found a large but unsure gain; see summary.csv.")
+        return lines
 
     def _hazards(self) -> list[str]:
         """Names each hazard that remains in the table, with one entry's message."""
@@ -76,9 +94,13 @@ class SweepResult:
         rows = self.summary[self.summary["error"].isna()]
         keys = ["name", "k", "n", "dtype", "soc"]
         if len(rows) <= _SHOWN_ROWS and self.table.data["loss"]["samples"] == 0:
-            return _text(rows[["name", "m", *keys[1:], "kernel", "default_us", "time_us", "gain", "source"]])
+            return _text(rows[["name", "m", *keys[1:], "kernel", "default_us", *_WITH_RANGES, "source"]])
         shapes = rows.groupby(keys, sort=False).agg(
-            searched=("m", "size"), mean_gain=("gain", "mean"), best_gain=("gain", "max")
+            searched=("m", "size"),
+            mean_gain=("gain", "mean"),
+            gain_low=("gain_low", "mean"),
+            gain_high=("gain_high", "mean"),
+            best_gain=("gain", "max"),
         )
         more = f"\n... and {len(shapes) - _SHOWN_ROWS} more in summary.csv" if len(shapes) > _SHOWN_ROWS else ""
         return _text(shapes.reset_index().head(_SHOWN_ROWS)) + more
@@ -88,8 +110,13 @@ def _text(frame: pd.DataFrame) -> str:
     def cell(name: str, value: Any) -> str:
         if pd.isna(value):
             return ""
-        text = f"{value:.1%}" if name.endswith("gain") else f"{value:.1f}" if name.endswith("_us") else str(value)
+        text = f"{value:.1%}" if "gain" in name else f"{value:.1f}" if name.endswith("_us") else str(value)
         return "".join(each if each.isprintable() else "?" for each in text[:60])
 
     columns = {name: [cell(name, value) for value in frame[name]] for name in frame}
+    for heading, low, high in (("likely_us", "low_us", "high_us"), ("likely_gain", "gain_low", "gain_high")):
+        if low in columns:
+            ends = zip(columns[low], columns.pop(high), strict=True)
+            columns[low] = [f"{start} to {end}" if start != end else "" for start, end in ends]
+            columns = {heading if name == low else name: cells for name, cells in columns.items()}
     return pd.DataFrame({name: cells for name, cells in columns.items() if any(cells)}).to_string(index=False)

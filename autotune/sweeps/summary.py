@@ -8,25 +8,40 @@ import pandas as pd
 
 from ascend_kernels.config import FIELDS
 from ascend_kernels.problem import PROBLEM_FIELDS
+from autotune.sweeps.entries import FIGURES
 from autotune.sweeps.job import Job, Shape
-from autotune.sweeps.ranges.fill import Outcomes, Piece, curve_of
+from autotune.sweeps.ranges.fill import Outcomes, Piece, figures_at
 from autotune.sweeps.spans import holds, nearest_below
 from autotune.sweeps.tasks import Task
 from autotune.table.sources import MEASURED, MODEL
+from autotune.tuning.leaderboard import SEPARATOR
 
-_RESULTS = (
+_NUMBERS = (
     "time_us",
-    "source",
-    "default_kernel",
+    "low_us",
+    "high_us",
     "default_us",
     "gain",
+    "gain_low",
+    "gain_high",
     "best_us",
+    "worth_measuring_us",
+)
+_RESULTS = (
+    *_NUMBERS,
+    "source",
+    "gain_over",
+    "default_kernel",
+    "uncalibrated",
     "hazards",
     "calls",
     "leaderboard",
     "error",
 )
-_PASS_COLUMNS = ("dtype", "chip", "tokens", "default_us", "tuned_us", "gain", "source", "note")
+_PASS_COLUMNS = (
+    *("dtype", "chip", "tokens", "default_us", "tuned_us", "low_us", "high_us", "gain", "gain_low", "gain_high"),
+    *("source", "gain_over", "uncalibrated", "note"),
+)
 
 
 def _by_shape(outcomes: Outcomes) -> dict[int, list[tuple[Task, Piece | str]]]:
@@ -41,15 +56,11 @@ def _entry(piece: Piece, m: int) -> dict[str, Any] | None:
     return next((each for each in piece["entries"] if each["m_min"] <= m <= each["m_max"]), None)
 
 
-def _predicted(piece: Piece, m: int) -> tuple[float, float]:
-    """The table's time and the default's, NaN without one. Inside a cell, they lie between those at its ends."""
-    ms, *times = curve_of(piece)
-    time_us, default_us = (float(each[ms == m][0] if m in ms else np.interp(m, ms, each)) for each in times)
-    return time_us, default_us
-
-
-def _measured(entry: dict[str, Any]) -> tuple[float, float]:
-    return entry["time_us"][0], entry["default_us"][0] or np.nan
+def _figures(piece: Piece, entry: dict[str, Any], m: int, source: str) -> dict[str, float]:
+    """Gives the FIGURES at one m, or NaN: those of a measured entry, or else the predicted ones."""
+    if source == MEASURED:
+        return {name: np.nan if entry[name][0] is None else entry[name][0] for name in FIGURES}
+    return figures_at(piece, m)
 
 
 def summary(job: Job, outcomes: Outcomes) -> pd.DataFrame:
@@ -59,7 +70,7 @@ def summary(job: Job, outcomes: Outcomes) -> pd.DataFrame:
     columns = ["name", *PROBLEM_FIELDS, "soc", "target", "kernel", *FIELDS]
     columns += [*(name for name in extras if name not in (*columns, *_RESULTS)), *_RESULTS]
     frame = pd.DataFrame([dict.fromkeys(columns) | row for row in rows], columns=columns, dtype=object)
-    return frame.astype(dict.fromkeys(("time_us", "default_us", "gain", "best_us"), float))
+    return frame.astype(dict.fromkeys(_NUMBERS, float))
 
 
 def _rows(shape: Shape, task: Task, piece: Piece | str) -> Iterator[dict[str, Any]]:
@@ -74,12 +85,13 @@ def _rows(shape: Shape, task: Task, piece: Piece | str) -> Iterator[dict[str, An
     for m in ms or [nearest_below(shape.spans, task.high)]:
         if entry := _entry(piece, m):
             search = searches.get(m, {})
-            time_us, default_us = _measured(entry) if entry["source"] == MEASURED else _predicted(piece, m)
             row = common | {"m": m, "kernel": entry["kernel"], **entry["config"], "source": entry["source"]}
-            row["hazards"] = "; ".join(entry["hazards"])
-            row |= {"time_us": time_us, "default_us": default_us, "gain": round(1 - time_us / default_us, 5)}
+            row |= {name: SEPARATOR.join(entry[name]) for name in ("hazards", "uncalibrated")}
+            row |= _figures(piece, entry, m, entry["source"])
+            row |= {"gain": round(1 - row["time_us"] / row["default_us"], 5), "gain_over": entry["gain_over"]}
             if search.get("source") == entry["source"]:
                 row |= {"best_us": search["best_us"], "default_kernel": search["default_kernel"]}
+                row["worth_measuring_us"] = search["worth_measuring"]
             yield row | {"leaderboard": search.get("leaderboard")}
     for low, high in piece["gaps"]:
         yield common | {"m": low, "error": f"no legal config for m from {low} to {high}"}
@@ -112,19 +124,26 @@ def _pass(shapes: Sequence[Shape], tokens: int | None, by_shape: dict[int, Any])
         if isinstance(piece, str) or not (entry := _entry(piece, m)):
             notes.add("incomplete: a shape failed")
         else:
-            terms.append((shape.calls or 0, entry, _predicted(piece, m)))
+            terms.append((shape.calls or 0, piece, entry, m))
     # A sum is of measured times only, or of predicted ones only.
-    is_measured = bool(terms) and all(entry["source"] == MEASURED for _, entry, _ in terms)
-    tuned_us, default_us = sum(
-        (calls * np.array(_measured(entry) if is_measured else predicted) for calls, entry, predicted in terms),
-        start=np.full(2, 0.0 if len(terms) == len(running) else np.nan),
-    )
+    entries = [entry for _, _, entry, _ in terms]
+    source = MEASURED if entries and all(entry["source"] == MEASURED for entry in entries) else MODEL
+    sums = np.full(len(FIGURES), 0.0 if len(terms) == len(running) else np.nan)
+    for calls, piece, entry, m in terms:
+        time_us, default_us, low_us, high_us, gain_low, gain_high = _figures(piece, entry, m, source).values()
+        # The layers' errors may all lean one way, so the ends of their ranges add up.
+        sums += calls * np.array([time_us, default_us, low_us, high_us, gain_low * default_us, gain_high * default_us])
+    tuned_us, default_us, low_us, high_us, least_saved_us, most_saved_us = sums
     return {
         "dtype": "+".join(dict.fromkeys(each.problem.dtype_label for each in shapes)),
         "chip": "+".join(dict.fromkeys(each.problem.chip.spec for each in shapes)),
         "tokens": tokens,
         **{"default_us": round(default_us, 2), "tuned_us": round(tuned_us, 2)},
+        **{"low_us": round(low_us, 2), "high_us": round(high_us, 2)},
+        **{"gain_low": round(least_saved_us / default_us, 5), "gain_high": round(most_saved_us / default_us, 5)},
+        "gain_over": " and ".join(dict.fromkeys(filter(None, (entry["gain_over"] for entry in entries)))),
+        "uncalibrated": SEPARATOR.join(dict.fromkeys(mark for entry in entries for mark in entry["uncalibrated"])),
         "gain": round(1 - tuned_us / default_us, 5),
-        "source": MEASURED if is_measured else MODEL,
+        "source": source,
         "note": "; ".join(sorted(notes)),
     }

@@ -36,13 +36,15 @@ def _time_us(trial: Trial) -> float:
     return trial.outcome.time_us or np.inf
 
 
+def _batch_of(policy: Policy, trials: Sequence[Trial]) -> Batch:
+    batch = Batch.of(policy.defaults.problem, [trial.proposal for trial in trials], policy.defaults.settings.offered)
+    return batch.with_times(np.array([trial.outcome.time_us for trial in trials], float))
+
+
 def measured_policy(policy: Policy, contenders: Sequence[Trial], untuned_us: float | None = None) -> Policy:
     """Gives the policy for measured rows of one m, in which the default is the contender that ran fastest."""
-    if default := _fastest(contenders):
-        defaults = policy.defaults.replaced_by(_time_us(default), default.proposal)
-    else:
-        defaults = policy.defaults.replaced_by(untuned_us or np.inf)
-    return replace(policy, defaults=defaults, measured=True)
+    ran = _batch_of(policy, [each for each in contenders if each.outcome.time_us])
+    return replace(policy, defaults=policy.defaults.measured(ran, untuned_us or np.inf), measured=True)
 
 
 def conclude(
@@ -59,17 +61,20 @@ def conclude(
     row_of = {key: row for row, key in enumerate(keys)}
     contending, vendors = ([row_of[each.key] for each in listed] for listed in (contenders, vendor_tilings))
     default = _fastest([ranked[row] for row in contending])
-    if source != MODEL:
+    batch = _batch_of(policy, ranked)
+    if source == MODEL:
+        batch = batch.timed()  # the same times, with the predictions that their ranges come from
+    else:
         policy = measured_policy(policy, [ranked[row] for row in contending], trials.untuned_us)
-    batch = Batch.of(problem, [trial.proposal for trial in ranked], settings.offered)
-    batch = batch.with_times(np.array([trial.outcome.time_us for trial in ranked], float))
-    is_default, allowed = np.array([trial is default for trial in ranked]), np.ones(len(ranked), bool)
+    rows, allowed = np.arange(len(ranked)), np.ones(len(ranked), bool)
+    is_default = np.array([trial is default for trial in ranked])
+    is_fallback = np.isin(rows, contending) & policy.defaults.is_fallback(batch)
     allowed[vendors] = settings.usable(batch[vendors])
     allowed[contending] = True
     reasons = [trial.outcome.reason for trial in ranked]
 
     candidates, winner = np.flatnonzero(allowed & ~np.isnan(batch.time_us)), None
-    for place, fault in policy.checked_ranking(batch[candidates], is_default[candidates]):
+    for place, fault in policy.checked_ranking(batch[candidates], is_fallback[candidates]):
         if fault:
             reasons[candidates[place]] = f"failed verification: {fault}"
         else:
@@ -77,15 +82,16 @@ def conclude(
     if winner is None:
         raise NoConfigError(_why_nothing(problem, [reasons[row] for row in np.flatnonzero(allowed)], trials.notes))
 
-    rows = np.arange(len(ranked))
     roles = {"vendor_tiling": np.isin(rows, vendors), "default": is_default, "recommended": rows == winner}
-    default_us = float(policy.defaults.times_us(batch.m[:1])[0])
+    default_us = float(policy.defaults.at(batch.m[:1]).time_us[0])
     notes = [*trials.notes, *TARGETS[target].caveats(problem)]
     if default and not policy.defaults.is_users and (note := default.proposal.kernel.baseline_note):
         notes.append(f"The baseline is {note}.")
     best = next(row for row in candidates.tolist() if not reasons[row])
-    picked = [best, winner, *contending, *vendors]
-    picks = Pick.of_rows(batch, ranked, source, [row for row in picked if ranked[row].outcome.time_us])
+    board = make_leaderboard(batch, ranked, policy, source, reasons, allowed, roles)
+    unsure = board.index[board["worth_measuring"] & (board["time_us"] < batch.time_us[winner])][:1].tolist()
+    picked = [best, winner, *unsure, *contending, *vendors]
+    picks = {row: Pick.of(problem, ranked[row], board.iloc[row]) for row in set(picked) if ranked[row].outcome.time_us}
     return Findings(
         problem=problem,
         target=target,
@@ -94,11 +100,14 @@ def conclude(
         default=picks[row_of[default.proposal.key]] if default else None,
         default_us=default_us if np.isfinite(default_us) else None,
         no_default="" if np.isfinite(default_us) else _why_no_default(space, target, [reasons[r] for r in contending]),
-        default_is_users=policy.defaults.is_users,
+        gain_over=policy.defaults.describe((default or ranked[winner]).proposal.kernel)
+        if np.isfinite(default_us)
+        else None,
+        worth_measuring=picks[unsure[0]] if unsure else None,
         defaults=[picks[row] for row in vendors if row in picks],
         space={"total": space.total, "legal": space.legal, "rejected": space.rejected},
         trials=trials.count,
-        leaderboard=make_leaderboard(batch, ranked, policy, source, reasons, allowed, roles),
+        leaderboard=board,
         make_study=trials.make_study,
         notes=notes,
     )

@@ -1,4 +1,8 @@
-"""The config to beat at each m: the fastest of the vendor's own tilings, or the user's baseline."""
+"""The config to beat at each m: the fastest of the vendor's own tilings, or the user's baseline.
+
+Where that *default* has a grave hazard, gains are still stated over it, but the fastest vendor tiling without one takes
+its place as the *fallback*: what is recommended unless another config is surely faster. Elsewhere the two are the same.
+"""
 
 from collections.abc import Mapping
 from copy import copy
@@ -10,10 +14,10 @@ import numpy as np
 from ascend_kernels.batch import NO_KERNEL, Batch
 from ascend_kernels.config import CONFIG, NZ, Config, encode, field_name
 from ascend_kernels.filling import fill_in, same_cells
-from ascend_kernels.kernel import Kernel, Proposal
+from ascend_kernels.kernel import Kernel
 from ascend_kernels.labels import first_of_each
 from ascend_kernels.problem import Problem
-from ascend_kernels.targets import kernels_named
+from ascend_kernels.targets import TARGETS, kernels_named
 from autotune.space.settings import KERNEL, Settings
 
 
@@ -29,34 +33,49 @@ class Defaults:
             kernels_named(problem, self._baseline[KERNEL], target) if KERNEL in self._baseline else settings.offered
         )
         self._nothing = self._known = Batch.of(problem, [], settings.offered).at(np.zeros(0, int))
+        self._displaced = self._nothing  # the defaults that are not the fallback
         self._tilings = lru_cache(1)(self._work_out_tilings)
 
     def at(self, m: np.ndarray) -> Batch:
-        """Gives the default at each of these m, timed.
+        """Gives the default at each of these m, as `fallbacks` does."""
+        rows = self._rows(m)
+        for place, displaced_m in enumerate(self._displaced.m):
+            rows[m == displaced_m] = len(self._known) + place
+        return self._known.join(self._displaced)[rows]
+
+    def describe(self, kernel: Kernel) -> str:
+        """Says what a gain is over, where the default has this kernel."""
+        return "your baseline" if self.is_users else TARGETS[kernel.target].default_is
+
+    def fallbacks(self, m: np.ndarray) -> Batch:
+        """Gives the fallback at each of these m, timed.
 
         Where there is none, the time is infinite, and the config is a vendor's tiling that the settings bar, or blank.
         """
         rows = self._rows(m)
         return self._known[rows]
 
-    def times_us(self, m: np.ndarray) -> np.ndarray:
+    def fallback_us(self, m: np.ndarray) -> np.ndarray:
         rows = self._rows(m)
         return self._known.time_us[rows]
 
     def hazards(self, m: np.ndarray) -> dict[str, np.ndarray]:
-        """For each hazard of a default, by name: at which of these m the default has it."""
+        """For each hazard of a fallback, by name: at which of these m the fallback has it."""
         rows = self._rows(m)
         return {name: mask[rows] for name, mask in self._known.hazards.items()}
 
-    def is_default(self, batch: Batch) -> np.ndarray:
+    def is_fallback(self, batch: Batch) -> np.ndarray:
         rows = self._rows(batch.m)
         return (self._known.config_labels[rows] == batch.config_labels) & np.isfinite(self._known.time_us[rows])
 
-    def replaced_by(self, time_us: float, default: Proposal | None = None) -> "Defaults":
-        """Gives the defaults at the problem's own m with another time, and perhaps another config."""
+    def measured(self, contenders: Batch, otherwise_us: float = np.inf) -> "Defaults":
+        """Gives the defaults at the problem's own m by the measured times of contenders.
+
+        If there are none, the predicted fallback stays, and its time is `otherwise_us`.
+        """
         replaced, m = copy(self), np.array([self.problem.m])
-        config = Batch.of(self.problem, [default], self.settings.offered).at(m) if default else self.at(m)
-        replaced._known = config.with_times(np.array([time_us]))
+        replaced._known = replaced._displaced = self._nothing
+        replaced._add(contenders, self.fallbacks(m).with_times(np.array([otherwise_us])))
         return replaced
 
     def vendor_tilings(self, ms: np.ndarray) -> Batch:
@@ -81,18 +100,26 @@ class Defaults:
         return batch if self.settings.allow_nz else batch[batch.configs["layout"] != NZ]
 
     def _rows(self, m: np.ndarray) -> np.ndarray:
-        """Finds these m among the known defaults, which are in order of m, after adding those that are missing."""
+        """Finds these m among the known fallbacks, which are in order of m, after adding those that are missing."""
         known_m = self._known.m
         rows = np.searchsorted(known_m, m)
         if len(new := np.unique(m[np.append(known_m, 0)[rows] != m])):
             contenders, tilings = self.contenders(new), self._in_wanted_layout(self.vendor_tilings(new))
-            barred = _by_time(tilings[~np.isin(tilings.m, contenders.m)])
-            barred = barred.with_times(np.full(len(barred), np.inf))
-            everything = self._known.join(_by_time(contenders), barred, self._absent(new))  # the first of each m holds
-            firsts = first_of_each(everything.m)
-            self._known = everything[firsts[np.argsort(everything.m[firsts])]]
+            barred = tilings[~np.isin(tilings.m, contenders.m)].timed()
+            barred = barred[np.argsort(barred.time_us, kind="stable")].with_times(np.full(len(barred), np.inf))
+            self._add(contenders.timed(), barred.join(self._absent(new)))
             return np.searchsorted(self._known.m, m)
         return rows
+
+    def _add(self, contenders: Batch, stand_ins: Batch) -> None:
+        """Takes the best contender at each of its m, and the first stand-in at each m that has none."""
+        contenders = contenders[np.argsort(contenders.time_us, kind="stable")]
+        safe_first = np.argsort(contenders.has_grave_hazard(), kind="stable")
+        fallbacks = safe_first[first_of_each(contenders.m[safe_first])]
+        self._displaced = self._displaced.join(contenders[np.setdiff1d(first_of_each(contenders.m), fallbacks)])
+        known = self._known.join(contenders[fallbacks], stand_ins[~np.isin(stand_ins.m, contenders.m)])
+        firsts = first_of_each(known.m)
+        self._known = known[firsts[np.argsort(known.m[firsts])]]
 
     def _absent(self, ms: np.ndarray) -> Batch:
         count, problem = len(ms), self.problem.with_sizes(m=ms)
@@ -122,8 +149,3 @@ class Defaults:
             configs = kernel.records(problem, dict(zip(names, columns, strict=True)), len(m))
             batches.append(Batch.of_kernel(problem, kernel, configs, self.settings.offered))
         return batches
-
-
-def _by_time(batch: Batch) -> Batch:
-    timed = batch.timed()
-    return timed[np.argsort(timed.time_us, kind="stable")]

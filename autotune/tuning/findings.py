@@ -1,19 +1,18 @@
 """What a search found, as data."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ascend_kernels.batch import Batch
 from ascend_kernels.config import Config, to_records
 from ascend_kernels.problem import Problem
 from ascend_kernels.timing.predict import predict
 from ascend_kernels.timing.roofline import highest_limit
-from autotune.accuracy import uncertainty
 from autotune.table.sources import MODEL
+from autotune.tuning.leaderboard import SEPARATOR
 from autotune.tuning.trials import Trial
 from hwmodel.instructions import PIPE_NAMES
 
@@ -37,28 +36,31 @@ class Pick:
     range_us: list[float] | None  # where the real time is likely to be, for a prediction
     uncalibrated: list[str]  # what about the prediction no measurement backs
     checked: bool  # whether a device's output was compared with a reference
+    gain_range: list[float] | None  # where its real gain over the default is likely to be
 
     @classmethod
-    def of_rows(cls, batch: Batch, trials: Sequence[Trial], source: str, rows: Sequence[int]) -> dict[int, "Pick"]:
-        """Describes some rows of a batch that holds these trials."""
-        problem, picks = batch.problem, {}
-        for row in dict.fromkeys(rows):
-            (kernel, config), outcome, time_us = trials[row].proposal, trials[row].outcome, float(batch.time_us[row])
-            picks[row] = cls(
-                kernel=kernel.name,
-                config=config,
-                time_us=time_us,
-                pipes_us=dict(outcome.pipes_us),
-                source=source,
-                tiling_data=kernel.tiling_data(problem, config),
-                target=kernel.target,
-                executable=kernel.executable(problem) if kernel.executable else None,
-                hazards=kernel.met_hazards(problem, config),
-                range_us=[time_us * f for f in uncertainty.error_range(problem, config)] if source == MODEL else None,
-                uncalibrated=uncertainty.uncalibrated(problem, config) if source == MODEL else [],
-                checked=outcome.checked,
-            )
-        return picks
+    def of(cls, problem: Problem, trial: Trial, row: pd.Series) -> "Pick":
+        """Describes a trial that has a time, with the figures of its row of the leaderboard."""
+        kernel, config = trial.proposal
+
+        def interval(low: str, high: str) -> list[float] | None:
+            return None if pd.isna(row[low]) else [float(row[low]), float(row[high])]
+
+        return cls(
+            kernel=kernel.name,
+            config=config,
+            time_us=float(row["time_us"]),
+            pipes_us=dict(trial.outcome.pipes_us),
+            source=row["source"],
+            tiling_data=kernel.tiling_data(problem, config),
+            target=kernel.target,
+            executable=kernel.executable(problem) if kernel.executable else None,
+            hazards=kernel.met_hazards(problem, config),
+            range_us=interval("low_us", "high_us"),
+            uncalibrated=row["uncalibrated"].split(SEPARATOR) if row["uncalibrated"] else [],
+            checked=trial.outcome.checked,
+            gain_range=interval("gain_low", "gain_high"),
+        )
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,7 +72,8 @@ class Findings:
     default: Pick | None  # what `recommended` had to beat
     default_us: float | None  # the default's time, which a device may give even where its config is unknown
     no_default: str  # why there is no such time, if there is none
-    default_is_users: bool
+    gain_over: str | None  # what that is the time of
+    worth_measuring: Pick | None  # a config that may well gain much more than `recommended`, but is not sure to
     defaults: list[Pick]  # the vendor's own tiling for each kernel that accepts the shape
     space: dict[str, Any]  # total, legal, and rejected by rule
     trials: int
@@ -88,6 +91,11 @@ class Findings:
     def gain(self) -> float | None:
         """The share of the default's time that the recommendation saves."""
         return None if self.default_us is None else 1 - self.recommended.time_us / self.default_us
+
+    @property
+    def gain_range(self) -> list[float] | None:
+        """Where nine in ten such gains should lie on a device."""
+        return self.recommended.gain_range
 
     @property
     def limit(self) -> tuple[str, float]:
@@ -117,6 +125,9 @@ class Findings:
             "default_us": self.default_us,
             "defaults": [asdict(each) for each in self.defaults],
             "gain": self.gain,
+            "gain_range": self.gain_range,
+            "gain_over": self.gain_over,
+            "worth_measuring": self.worth_measuring and asdict(self.worth_measuring),
             "limit": dict(zip(("kind", "time_us"), self.limit, strict=True)),
             "bounding_pipe": self.bounding_pipe,
             "bounding_pipe_source": self.bounding_pipe_source,

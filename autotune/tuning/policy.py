@@ -1,9 +1,10 @@
 """The recommendation: which configs may replace the default, and in what order.
 
-A search, a range of m and a file of measurements all decide by `Policy.ranking`.
+A search, a range of m and a file of measurements all decide by `Policy.ranking`. A predicted gain *clears its margin*
+if it reaches `min_gain` and the low end of its range is above zero.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import IntFlag
 
@@ -11,10 +12,11 @@ import numpy as np
 
 from ascend_kernels.batch import Batch
 from ascend_kernels.config import BODY_FIELDS, NZ
-from ascend_kernels.labels import places_by
 from ascend_kernels.numerics.spot_check import spot_check
 from ascend_kernels.rule import Hazard
-from autotune.accuracy import uncertainty
+from autotune.accuracy.error_model import errors_of
+from autotune.accuracy.exposure import exposure_of
+from autotune.accuracy.uncertainty import GainRanges, gain_ranges_of
 from autotune.tuning.defaults import Defaults
 
 _LIKENESS = (*BODY_FIELDS, "order", "k_splits")
@@ -43,13 +45,13 @@ class Policy:
         found = np.zeros(len(batch), np.int64)
         if not self.defaults.settings.allow_nz and len(rows := np.flatnonzero(batch.configs["layout"] == NZ)):
             if self.defaults.is_users:
-                rows = rows[~self.defaults.is_default(batch[rows])]
+                rows = rows[~self.defaults.is_fallback(batch[rows])]
             found[rows] |= Objection.UNWANTED_NZ
         for name, has_it in batch.hazards.items():
             if severity := self._hazards[name].severity:
                 rows = np.flatnonzero(has_it)
                 shared = rows[self.defaults.hazards(batch.m[rows]).get(name, slice(0))]
-                no_worse = severity(batch[shared].columns) <= severity(self.defaults.at(batch.m[shared]).columns)
+                no_worse = severity(batch[shared].columns) <= severity(self.defaults.fallbacks(batch.m[shared]).columns)
                 found[np.setdiff1d(rows, shared[no_worse], assume_unique=True)] |= Objection.WORSE_HAZARD
             else:
                 found[has_it] |= Objection.GRAVE_HAZARD
@@ -60,67 +62,95 @@ class Policy:
         return self.objections(batch) == 0
 
     def time_to_beat_us(self, m: np.ndarray) -> np.ndarray:
-        """Gives the default's time at each m. It is infinite where there is none, or where it has a grave hazard."""
-        times = self.defaults.times_us(m)
+        """Gives the fallback's time at each m. It is infinite where there is none, or where it has a grave hazard."""
+        times = self.defaults.fallback_us(m)
         for name, has_it in self.defaults.hazards(m).items():
             times = times if self._hazards[name].severity else np.where(has_it, np.inf, times)
         return times
 
-    def gains(self, batch: Batch) -> np.ndarray:
-        """Gives the share of the default's time that each row saves, or NaN where there is no default."""
-        default_us = self.defaults.times_us(batch.m)
-        return np.where(np.isfinite(default_us), 1 - batch.time_us / default_us, np.nan)
+    def gains(self, batch: Batch) -> GainRanges:
+        """Compares each timed row with the default at its m. All is NaN where there is no default."""
+        return self._gains_over(self.defaults.at, batch)
 
     def margins(self, batch: Batch) -> np.ndarray:
-        """Gives the gain that each row must show: `min_gain`, or more where the model is in doubt."""
-        margins = np.full(len(batch), self.min_gain)
-        for rows in () if self.measured else places_by(batch.m):
-            if np.isfinite((default := self.defaults.at(batch.m[rows[:1]])).time_us[0]):
-                believed = uncertainty.margins(default.problem_of(0), default.proposal(0).config, batch.configs[rows])
-                margins[rows] = np.maximum(self.min_gain, believed * min(1.0, self.min_gain / uncertainty.MIN_GAIN))
-        return margins
+        """Gives the gain over the default that each row must show: `min_gain`, or more where the model is in doubt."""
+        margins = np.fmax(self.min_gain, self._gains_over(self.defaults.fallbacks, batch).margin)
+        with np.errstate(invalid="ignore"):
+            handicaps = self.defaults.fallback_us(batch.m) / self.defaults.at(batch.m).time_us
+        return np.where(handicaps > 1, 1 - (1 - margins) * handicaps, margins)
+
+    def _gains_over(self, baselines_at: Callable[[np.ndarray], Batch], batch: Batch) -> GainRanges:
+        ms, place_of_m = np.unique(batch.m, return_inverse=True)
+        baselines = baselines_at(ms)
+        exists = np.isfinite(baselines.time_us)
+        columns = np.full((len(GainRanges._fields), len(batch)), np.nan)
+        if len(rows := np.flatnonzero(exists[place_of_m])) and not self.measured:
+            errors = errors_of(batch.problem.chip)
+            theirs = exposure_of(baselines[exists], errors)[(np.cumsum(exists) - 1)[place_of_m[rows]]]
+            columns[:, rows] = gain_ranges_of(exposure_of(batch[rows], errors), theirs, errors)
+        return GainRanges(*columns)._replace(
+            gain=1 - batch.time_us / np.where(exists, baselines.time_us, np.nan)[place_of_m]
+        )
+
+    def assured_us(self, batch: Batch) -> np.ndarray:
+        """Gives each row's time by the low end of its gain, or infinity if it does not clear its margin.
+
+        A measured time is trusted whole. Where there is no default, every row clears.
+        """
+        fallback_us = self.defaults.fallback_us(batch.m)
+        gains = 1 - batch.time_us / fallback_us
+        assured_us = np.where((gains >= self.min_gain) & (gains > 0), batch.time_us, np.inf)
+        if len(rows := np.flatnonzero(np.isfinite(assured_us) & np.isfinite(fallback_us))) and not self.measured:
+            ranges = self._gains_over(self.defaults.fallbacks, batch[rows])
+            assured_us[rows] = np.where(ranges.sure(self.min_gain), fallback_us[rows] * (1 - ranges.low), np.inf)
+        return assured_us
 
     def handicapped_us(self, batch: Batch) -> np.ndarray:
-        """Gives the default's time at which each row would just clear its margin; infinite if it is not admitted."""
-        with np.errstate(divide="ignore"):
-            return np.where(self.admitted(batch), batch.time_us / (1 - self.margins(batch)).clip(0), np.inf)
+        """Gives the fallback's time at which each row would just clear its margin; infinite if it is not admitted.
 
-    def clears_margin(self, batch: Batch) -> np.ndarray:
-        """Marks the rows whose gain is enough to replace the default. With no default, that is all of them."""
-        gains = self.gains(batch)
-        hopeful = np.flatnonzero((gains >= self.min_gain) & (gains > 0))
-        clears = np.isnan(gains)
-        clears[hopeful] = gains[hopeful] >= self.margins(batch[hopeful])
-        return clears
+        It guides the screening, so it spares the range of rows that gain less than `min_gain` in any case.
+        """
+        handicapped_us = np.where(self.admitted(batch), batch.time_us / (1 - self.min_gain), np.inf)
+        if len(rows := np.flatnonzero(handicapped_us < self.defaults.fallback_us(batch.m))):
+            margins = self._gains_over(self.defaults.fallbacks, batch[rows]).margin
+            handicapped_us[rows] = batch.time_us[rows] / (1 - np.fmax(self.min_gain, margins))
+        return handicapped_us
+
+    def replacing_us(self, batch: Batch) -> np.ndarray:
+        """As `assured_us`, but finite for just those rows that may be recommended in place of the fallback."""
+        times_us = self.assured_us(batch)
+        is_unsafe = np.isinf(self.time_to_beat_us(batch.m)) & np.isfinite(self.defaults.fallback_us(batch.m))
+        times_us[is_unsafe] = batch.time_us[is_unsafe]
+        rows = np.flatnonzero(np.isfinite(times_us))
+        tolerated = np.where(is_unsafe[rows], Objection.WORSE_HAZARD, 0)
+        times_us[rows[self.objections(batch[rows]) > tolerated]] = np.inf
+        return times_us
 
     def replaces_default(self, batch: Batch) -> np.ndarray:
-        """Marks the rows that may be recommended in place of the default."""
-        replaces = self.clears_margin(batch) | np.isinf(self.time_to_beat_us(batch.m))
-        replaces[replaces] = self.admitted(batch[replaces])
-        return replaces
+        return np.isfinite(self.replacing_us(batch))
 
     def is_like_default(self, batch: Batch) -> np.ndarray:
-        """Marks the rows with the default's tile, buffering and order, which differ only in evening out the work.
+        """Marks the rows with the fallback's tile, buffering and order, which differ only in evening out the work.
 
         A table may keep such a config for further m without a margin, since it risks next to nothing.
         """
-        defaults = self.defaults.at(batch.m)
-        return (batch.field_labels(_LIKENESS) == defaults.field_labels(_LIKENESS)) & np.isfinite(defaults.time_us)
+        fallbacks = self.defaults.fallbacks(batch.m)
+        return (batch.field_labels(_LIKENESS) == fallbacks.field_labels(_LIKENESS)) & np.isfinite(fallbacks.time_us)
 
-    def ranking(self, batch: Batch, is_default: np.ndarray | None = None) -> np.ndarray:
+    def ranking(self, batch: Batch, is_fallback: np.ndarray | None = None) -> np.ndarray:
         """Orders timed rows by m, and within one m with the recommendation first.
 
-        Objections count first. Then come the rows that clear their margin, the default, and the rest, each by time.
-        `is_default` is for rows that may differ from the default in extra parameters, which a batch does not hold.
+        Objections count first. Then come the rows that clear their margin, the surest first; the fallback; and the
+        rest by time. `is_fallback` is for rows that may differ in extra parameters, which a batch does not hold.
         """
         order = batch.fastest_first()
-        is_default = self.defaults.is_default(batch) if is_default is None else is_default
-        keys = (~is_default, ~self.clears_margin(batch), self.objections(batch), batch.m)
+        is_fallback = self.defaults.is_fallback(batch) if is_fallback is None else is_fallback
+        keys = (~is_fallback, self.assured_us(batch).astype(np.float32), self.objections(batch), batch.m)
         return order[np.lexsort([key[order] for key in keys])]
 
-    def checked_ranking(self, batch: Batch, is_default: np.ndarray | None = None) -> Iterator[tuple[int, str]]:
+    def checked_ranking(self, batch: Batch, is_fallback: np.ndarray | None = None) -> Iterator[tuple[int, str]]:
         """Yields the rows of one m in the order of `ranking`, each with its `fault`, up to the first that has none."""
-        for row in self.ranking(batch, is_default).tolist():
+        for row in self.ranking(batch, is_fallback).tolist():
             yield row, (found := fault(batch, row))
             if not found:
                 return

@@ -2,13 +2,15 @@
 
 import pandas as pd
 
-from ascend_kernels.timing.predict import PIPE_COLUMNS
+from autotune.accuracy.uncertainty import MIN_GAIN
 from autotune.tuning.findings import Findings
 from autotune.tuning.leaderboard import sound_rows
 from autotune.tuning.text import (
     PIPE_LABELS,
     as_html,
+    describe_changes,
     describe_config,
+    describe_gain,
     describe_limit,
     describe_problem,
     describe_time,
@@ -18,6 +20,7 @@ from autotune.tuning.text import (
     warnings,
     wrapped,
 )
+from hwmodel.instructions import PIPE_NAMES
 
 _SHOWN_KERNELS = 8
 _VISIBLE_GAIN = 0.0005  # a smaller one prints as 0.0%
@@ -56,18 +59,17 @@ def _verdict(result: Findings) -> str:
     """Compares the recommendation with the default."""
     if result.default_us is None or result.gain is None:
         return f"{result.no_default}. No gain can be stated."
-    name = "your baseline" if result.default_is_users else "the vendor's default"
     default, board = result.default, result.leaderboard
-    named = f"{name} ({f'{default.kernel}, ' if default else ''}{microseconds(result.default_us)} us)"
     if default and (board["default"] & board["recommended"]).any():
-        return f"Keep {name}: {_why_no_other(sound_rows(board))}."
-    comparison = f"It takes {abs(result.gain):.1%} {'less' if result.gain > 0 else 'more'} time than {named}"
-    if (
-        default
-        and not board["admitted"][board["default"]].all()
-        and not set(default.hazards) <= set(result.recommended.hazards)
-    ):
-        return f"{comparison}, which may give wrong numbers through hazard {'; '.join(default.hazards)}."
+        return f"Keep the default, which is {result.gain_over}: {_why_no_other(sound_rows(board))}."
+    named = f"{result.gain_over} ({f'{default.kernel}, ' if default else ''}{microseconds(result.default_us)} us)"
+    if result.gain <= 0:
+        comparison = f"It takes {-result.gain:.1%} more time than {named}"
+    else:
+        comparison = f"It takes {describe_gain(result.gain, result.gain_range)} less time than {named}"
+    if default and not board["admitted"][board["default"]].all():
+        avoided = [each for each in default.hazards if each not in result.recommended.hazards]
+        return f"{comparison}, which may give wrong numbers through hazard {'; '.join(avoided)}."
     if not default and result.gain < board["margin"][board["recommended"]].iloc[0]:
         return f"{comparison}, which is no gain: leave this shape as it is."
     return f"{comparison}."
@@ -81,14 +83,20 @@ def _why_no_other(sound: pd.DataFrame) -> str:
         needs = faster["hazards"].where(faster["layout"] == "nd", "")
         obstacles = dict.fromkeys(f"have hazard {each}" if each else "need NZ weights" for each in needs)
         return f"the faster configs that were tried {' or '.join(obstacles)}"
-    gain, margin = faster[faster["admitted"]][["gain", "margin"]].iloc[0]
-    doubt = f"within its {margin:.0%} margin" if margin < 1 else "through a setting that no measurement backs"
-    return f"the best other tiling gains {gain:.1%}, {doubt}"
+    rival = faster[faster["admitted"]].iloc[0]
+    if rival["gain_low"] <= 0 and rival["gain"] >= MIN_GAIN:
+        gain = describe_gain(rival["gain"], rival[["gain_low", "gain_high"]])
+        return f"the best other tiling gains {gain}, so it may lose"
+    return f"the best other tiling gains {rival['gain']:.1%}, within its {rival['margin']:.0%} margin"
 
 
 def _remarks(result: Findings) -> list[str]:
     pick, board = result.recommended, result.leaderboard
     remarks = []
+    if (unsure := result.worth_measuring) and result.default_us:
+        gain = describe_gain(1 - unsure.time_us / result.default_us, unsure.gain_range)
+        changes = {name: (pick.config[name], new) for name, new in unsure.config.items() if new != pick.config[name]}
+        remarks.append(f"Worth measuring: {unsure.kernel} with {describe_changes(changes)} may gain {gain}.")
     fastest = sound_rows(board).groupby("layout")["time_us"].min()
     if pick.config["layout"] == "nd" and len(fastest) == 2 and (saved := 1 - fastest["nz"] / fastest["nd"]) >= 0.001:
         total, own = f"{1 - fastest['nz'] / pick.time_us:.1%}", f"{saved:.1%}"
@@ -106,7 +114,7 @@ def _kernel_table(result: Findings) -> list[list[str]]:
     board = result.leaderboard
     best = sound_rows(board).drop_duplicates(["target", "kernel"]).head(_SHOWN_KERNELS)
     rows = pd.concat([best, board[board["default"]].assign(kernel="(the default)")])
-    pipes = [pipe for pipe in PIPE_COLUMNS if pipe != "vector" or rows["time_vector_us"].gt(0).any()]
+    pipes = [pipe for pipe in PIPE_NAMES if pipe != "vector" or rows["time_vector_us"].gt(0).any()]
     title = f"Best of each, {source_label(result.recommended.source)} us"
     table = [[title, "tile MxNxK", "time", *(PIPE_LABELS[pipe] for pipe in pipes)]]
     for row in rows.to_dict("records"):

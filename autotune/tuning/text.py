@@ -1,7 +1,7 @@
 """The phrases that all printed results share, 80 columns wide."""
 
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from typing import Any, Protocol
 
@@ -43,7 +43,7 @@ def microseconds(time_us: float) -> str:
 
 def describe_problem(problem: Problem) -> str:
     """The labelled shape, the types, the chip, and the options that are not the usual ones."""
-    usual = make_problem(m=1, k=1, n=1, chip=problem.chip, dtype=problem.dtype).to_dict()
+    usual = make_problem(m=1, k=1, n=1, chip=problem.chip, dtype=problem.dtype_label).to_dict()
     others = (name for name in PROBLEM_FIELDS if name not in _ALWAYS_SAID)
     options = [f"{name}={_text(getattr(problem, name))}" for name in others if getattr(problem, name) != usual[name]]
     chip = f"on {problem.chip.name} ({problem.chip.cores} cores)"
@@ -67,6 +67,11 @@ def describe_time(pick: TimedConfig) -> str:
     return (
         f"{pick.kernel} ({pick.target}), {source_label(pick.source)} {microseconds(pick.time_us)} us{unbroken(likely)}"
     )
+
+
+def describe_gain(gain: float, gain_range: Iterable[float] | None) -> str:
+    likely = "" if gain_range is None else " (likely {:.1%} to {:.1%})".format(*gain_range)
+    return f"{gain:.1%}{unbroken(likely)}"
 
 
 def source_label(source: str) -> str:

@@ -1,7 +1,7 @@
 """Many configs at once, each with its kernel and its sizes. One shape is a batch at one m."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +27,8 @@ class Batch:
     kernel_index: np.ndarray  # into `kernels`
     configs: np.ndarray  # CONFIG records
     time_us: np.ndarray  # predicted or measured; NaN until then
+    # The PREDICTION records behind predicted times. A copy made with `replace` has none, so they cannot go stale.
+    _predictions: np.ndarray | None = field(default=None, init=False, repr=False)
 
     @classmethod
     def of(cls, problem: Problem, proposals: Sequence[Proposal], kernels: Sequence[Kernel] = ()) -> "Batch":
@@ -53,13 +55,20 @@ class Batch:
             values = [getattr(part.problem, name) for part in parts]
             if any(isinstance(value, np.ndarray) or value != values[0] for value in values):
                 sizes[name] = np.concatenate([part.size(name) for part in parts])
-        return Batch(
+        joined = Batch(
             self.problem.with_sizes(**sizes) if sizes else self.problem,
             self.kernels,
             np.concatenate([part.kernel_index for part in parts]),
             np.concatenate([part.configs.view(np.int64) for part in parts]).view(CONFIG),  # records copy far slower
             np.concatenate([part.time_us for part in parts]),
         )
+        known = [part._predictions for part in parts if part._predictions is not None]
+        if known and sum(map(len, known)) == len(joined):
+            joined._remember(np.concatenate([each.view(np.uint8) for each in known]).view(PREDICTION))
+        return joined
+
+    def _remember(self, predictions: np.ndarray) -> None:
+        object.__setattr__(self, "_predictions", predictions)
 
     def __len__(self) -> int:
         return len(self.configs)
@@ -69,7 +78,12 @@ class Batch:
         places = np.arange(len(self))[rows]
         sizes = {name: size[places] for name in SIZES if isinstance(size := getattr(self.problem, name), np.ndarray)}
         problem = self.problem.with_sizes(**sizes) if sizes else self.problem
-        return Batch(problem, self.kernels, self.kernel_index[places], self.configs.take(places), self.time_us[places])
+        picked = Batch(
+            problem, self.kernels, self.kernel_index[places], self.configs.take(places), self.time_us[places]
+        )
+        if self._predictions is not None:
+            picked._remember(self._predictions.take(places))
+        return picked
 
     def size(self, name: str) -> np.ndarray:
         """Gives one of the problem's sizes as a column."""
@@ -160,6 +174,13 @@ class Batch:
                     found.setdefault(hazard.name, np.zeros(len(self), bool))[places] |= ~passes
         return found
 
+    def has_grave_hazard(self) -> np.ndarray:
+        """Marks the rows with a hazard that is avoided wherever it can be."""
+        grave = {hazard.name for kernel in self.kernels for hazard in kernel.hazards if not hazard.severity}
+        return np.any(
+            [np.zeros(len(self), bool), *(self.hazards[name] for name in grave & self.hazards.keys())], axis=0
+        )
+
     def describe_hazard(self, name: str, row: int) -> str:
         own = self[[row]]
         hazard = next(each for each in self.kernels[own.kernel_index[0]].hazards if each.name == name)
@@ -167,6 +188,8 @@ class Batch:
 
     def predictions(self, jobs: int = 1) -> np.ndarray:
         """Gives a PREDICTION for each row. The rows must be legal."""
+        if self._predictions is not None:
+            return self._predictions
         if jobs == 1 or len(self) < 2:
             return predict(self.problem, self.configs) if len(self) else np.zeros(0, PREDICTION)
         from joblib import Parallel, delayed, effective_n_jobs
@@ -176,7 +199,10 @@ class Batch:
 
     def timed(self, jobs: int = 1) -> "Batch":
         """Gives the rows with their predicted times. They must be legal."""
-        return self.with_times(self.predictions(jobs)["time_us"])
+        predictions = self.predictions(jobs)
+        timed = self.with_times(predictions["time_us"].copy())
+        timed._remember(predictions)
+        return timed
 
     def field_labels(self, names: Sequence[str]) -> np.ndarray:
         """Labels the rows by some fields, whatever their kernel and sizes."""

@@ -153,6 +153,7 @@ class Target:
     name: str
     kernels: tuple[Kernel, ...]
     tiled_at_run_time: bool = False  # whether one build of a kernel takes any tiling
+    default_is: str = "the vendor's default"  # what a gain is over, where the default has one of its kernels
     by_default: bool = True  # whether a search may take it where the user names no target
     refusal: Callable[[Problem], Refusal] = lambda problem: None  # a reason that holds for all its kernels
     unknown_default: Callable[[Problem], str | None] = lambda problem: None  # why we cannot say what runs untuned

@@ -41,9 +41,9 @@ class Pool:
         """Each batch holds the rows of one m, fastest first, and the m rise."""
         self._policy, self._settings, self._problem = policy, policy.defaults.settings, policy.defaults.problem
         self._nothing = Batch.of(self._problem, [], self._settings.offered)
-        masks = ((rows, policy.admitted(rows)) for rows in screened if len(rows))
-        searched = [rows[admitted] if admitted.any() else rows for rows, admitted in masks]
-        self._winners = [self._leaders(rows, policy.replaces_default(rows), _LEADERS_PER_SEARCH) for rows in searched]
+        judged = ((rows, policy.objections(rows)) for rows in screened if len(rows))
+        searched = [rows[objections == objections.min()] for rows, objections in judged]
+        self._winners = [self._leaders(rows, policy.replacing_us(rows), _LEADERS_PER_SEARCH) for rows in searched]
         # Each tile keeps the buffering that came closest to its roofline, against what was usual at its m.
         slacks = [rows.time_us / roofline(rows.problem, rows.columns).rounded_us for rows in searched]
         order = np.argsort(np.concatenate([[], *(slack / slack[0] for slack in slacks)]), kind="stable")
@@ -62,13 +62,13 @@ class Pool:
         rows = self._tried(
             self._nothing, Batch.join(*promising, nearby, self._rescheduled(nearby, _SCHEDULES_PER_WINNER))
         )
-        replaces = policy.replaces_default(rows)
-        defaults = policy.defaults.at(ms)
+        replacing_us = policy.replacing_us(rows)
+        defaults = policy.defaults.fallbacks(ms)
         defaults = defaults[np.isfinite(defaults.time_us)]
         for leaders, schedules in _ROUNDS:
-            starts = self._leaders(rows, replaces, leaders).join(defaults).distinct()
+            starts = self._leaders(rows, replacing_us, leaders).join(defaults).distinct()
             new = self._tried(rows, self._rescheduled(starts, schedules))
-            rows, replaces = rows.join(new), np.concatenate([replaces, policy.replaces_default(new)])
+            rows, replacing_us = rows.join(new), np.concatenate([replacing_us, policy.replacing_us(new)])
             defaults = self._nothing
         return rows
 
@@ -77,11 +77,12 @@ class Pool:
         rows = rows[~np.isin(rows.labels, known.labels)].distinct()
         return rows[self._settings.usable(rows)].timed()
 
-    def _leaders(self, rows: Batch, replaces_default: np.ndarray, count: int) -> Batch:
-        """Gives, at each m, the best rows of the fastest tiles, and of the fastest that may be recommended."""
+    def _leaders(self, rows: Batch, replacing_us: np.ndarray, count: int) -> Batch:
+        """Gives, at each m, the best rows of the fastest tiles, and of the surest that may be recommended."""
         by_time, m, chosen = np.argsort(rows.time_us, kind="stable"), rows.m, []
         tiles = labels_of(_tile_labels(rows), m)
-        for own, most in ((by_time, count), (by_time[replaces_default[by_time]], ceil_div(count, 2))):
+        by_assurance = np.argsort(replacing_us, kind="stable")[: np.isfinite(replacing_us).sum()]
+        for own, most in ((by_time, count), (by_assurance, ceil_div(count, 2))):
             own = own[first_of_each(tiles[own])]
             chosen.append(own[rank_within(m[own]) < np.maximum(1, self._affordable(most, m[own]))])
         places = np.concatenate(chosen)

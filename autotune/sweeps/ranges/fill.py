@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ascend_kernels.batch import Batch
+from ascend_kernels.batch import NO_KERNEL, Batch
 from ascend_kernels.kernel import Proposal
+from autotune.accuracy.uncertainty import time_ranges, uncalibrated_marks
 from autotune.evaluators.model import ModelEvaluator
 from autotune.space.settings import Settings
-from autotune.sweeps.entries import EntryData, entries_of, rounded
+from autotune.sweeps.entries import FIGURES, EntryData, entries_of, rounded
 from autotune.sweeps.measurements import decide, measured_batch
 from autotune.sweeps.ranges.candidates import Pool
 from autotune.sweeps.ranges.filters import DeviceRecord, is_built
@@ -39,6 +40,13 @@ def curve_of(piece: Piece) -> np.ndarray:
     return np.array(piece["curve"], float).T[:3]
 
 
+def figures_at(piece: Piece, m: int) -> dict[str, float]:
+    """Gives the predicted FIGURES at one m, or NaN. Inside a cell, they lie between those at its ends."""
+    ms, *columns = np.array(piece["curve"], float).T
+    values = (column[ms == m][0] if m in ms else np.interp(m, ms, column) for column in columns)
+    return dict(zip(FIGURES, map(float, values), strict=True))
+
+
 class PieceMaker:
     def __init__(self, task: Task):
         self._task, self._search, self._device = task, Search(task.problem, task.options), DeviceRecord()
@@ -62,15 +70,11 @@ class PieceMaker:
         ends = [entry[end] for entry in entries for end in ("m_min", "m_max")]
         rows = self._table_at(entries, np.unique([*ends, *cells.lows, *cells.highs])).timed()
         curve = self._curve(rows)
-        for entry in entries:
-            pin = searches.pins.get(entry["m_min"])
-            times = [[pin.time_us, pin.default_us] if pin else curve[entry[end]] for end in ("m_min", "m_max")]
-            entry["time_us"], entry["default_us"] = (list(map(rounded, each)) for each in zip(*times, strict=True))
-            entry["checked"] = bool(pin and pin.checked)
+        self._add_figures(entries, curve, rows)
         hazards = self._add_hazards(entries)
         return {
             "entries": entries,
-            "curve": [[m, *times] for m, times in curve.items()],
+            "curve": [list(point) for point in zip(rows.m.tolist(), *curve.values(), strict=True)],
             "gaps": self._gaps((each["m_min"], each["m_max"]) for each in entries),
             "hazards": hazards,
             "searches": [searches.record(m) for m in sorted(searches.results)],
@@ -147,10 +151,28 @@ class PieceMaker:
         rows = Batch.of(self._task.problem, proposals, self._settings.offered)
         return rows[np.searchsorted([each["m_max"] for each in entries], ms)].at(ms)
 
-    def _curve(self, rows: Batch) -> dict[int, list[Any]]:
-        """Gives the table's and the default's predicted time at each m. The default is the same under max_kernels."""
-        times = zip(rows.m.tolist(), rows.time_us, self._search.defaults.times_us(rows.m), strict=True)
-        return {m: [rounded(time_us), rounded(default_us)] for m, time_us, default_us in times}
+    def _curve(self, rows: Batch) -> dict[str, list[float | None]]:
+        """Gives the predicted FIGURES of the table's rows. Gains are over the default, whatever max_kernels leaves."""
+        times, gains = time_ranges(rows), self._search.policy.gains(rows)
+        columns = (rows.time_us, self._search.defaults.at(rows.m).time_us, *times[1:], gains.low, gains.high)
+        return {name: list(map(rounded, column)) for name, column in zip(FIGURES, columns, strict=True)}
+
+    def _add_figures(self, entries: list[EntryData], curve: dict[str, list[float | None]], rows: Batch) -> None:
+        """Gives each entry its figures at both ends, what its gain is over, and what no measurement backs."""
+        defaults, marks = self._search.defaults.at(rows.m), uncalibrated_marks(rows)
+        for entry in entries:
+            ends = np.searchsorted(rows.m, [entry["m_min"], entry["m_max"]]).tolist()
+            if entry["source"] == MEASURED:
+                pin = self.searches.pins[entry["m_min"]]
+                measured = [pin.time_us, pin.default_us, None, None, *(pin.gain_range or (None, None))]
+                entry |= {name: [rounded(value)] * 2 for name, value in zip(FIGURES, measured, strict=True)}
+                entry |= {"uncalibrated": [], "checked": pin.checked}
+            else:
+                entry |= {name: [column[end] for end in ends] for name, column in curve.items()}
+                entry |= {"uncalibrated": marks[ends[0]], "checked": False}
+            index = defaults.kernel_index[ends[0]]
+            kernel = rows.kernels[rows.kernel_index[ends[0]] if index == NO_KERNEL else index]
+            entry["gain_over"] = self._search.defaults.describe(kernel) if any(entry["default_us"]) else None
 
     def _add_hazards(self, entries: list[EntryData]) -> list[str]:
         """Gives each entry the hazards that it has at any of its m, and returns the names of all."""

@@ -93,7 +93,7 @@ class Chooser:
 
     def _recommend(self, ms: np.ndarray, rows: Batch) -> Batch:
         """Gives the policy's choice at each m, among these rows and the defaults, less those that failed a check."""
-        defaults = self._defaults.at(ms)
+        defaults = self._defaults.fallbacks(ms)
         rows = defaults[np.isfinite(defaults.time_us)].join(rows)
         rows = rows[~np.isin(rows.config_labels, [label for label, passed in self._passed.items() if not passed])]
         order = self._policy.ranking(rows)
@@ -126,7 +126,7 @@ class Chooser:
     def _carry_on(self, cells: Cells) -> Cells:
         """Makes fewer and longer intervals: each config takes over the cells after it while it is all but as good."""
         giver, times, first = np.arange(len(cells)), cells.rows.time_us.copy(), 0
-        keeps_default = self._defaults.is_default(cells.rows)
+        keeps_default = self._defaults.is_fallback(cells.rows)
         while first < len(cells):
             end = first + 1
             while len(ahead := np.arange(end, min(end + _CELLS_AHEAD, len(cells)))):

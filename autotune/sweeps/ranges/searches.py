@@ -109,6 +109,7 @@ class Searches:
             "source": result.best.source,
             "best_us": rounded(result.best.time_us),
             "default_kernel": result.default and result.default.kernel,
+            "worth_measuring": (unsure := result.worth_measuring) and rounded(unsure.time_us),
             "kernel_us": kernel_us,  # each kernel's best time
             "candidates": _candidates(configs.head(_CANDIDATES_PER_SEARCH)),
             "kernel_leaders": _candidates(configs.groupby("kernel").head(_CANDIDATES_PER_SEARCH)),

@@ -167,4 +167,4 @@ GEMV = replace(
     refusal=vector_refusal(MATMUL.refusal),
     vendor_tiling=lambda p: _baseline(p) if p.m == 1 else None,
 )
-TARGET = Target("ascendc", (MATMUL, GEMV))
+TARGET = Target("ascendc", (MATMUL, GEMV), default_is="Ascend C's recommended tile")

@@ -93,4 +93,4 @@ SPLIT_K = replace(
     vendor_tiling=lambda p: None,
     baseline_note="",
 )
-TARGET = Target("pypto", (MATMUL, SPLIT_K))
+TARGET = Target("pypto", (MATMUL, SPLIT_K), default_is="the tile in PyPTO's guide")

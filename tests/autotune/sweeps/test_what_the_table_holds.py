@@ -21,8 +21,8 @@ def sweep_with(tmp_path, rows, shapes=(SHAPE,), **keys):
     )
 
 
-def only_four_buffers_work(problem, config):
-    if config["buffer_depth"] != 4:
+def only_two_buffers_work(problem, config):
+    if config["buffer_depth"] != 2:
         raise RuntimeError("wrong result")
     return float(predict(problem, to_records(config))["time_us"][0])
 
@@ -30,11 +30,11 @@ def only_four_buffers_work(problem, config):
 def test_a_kernel_that_failed_on_the_device_fills_no_other_m(tmp_path):
     shapes = [{"m": {"from": 1, "to": 48}, "k": 1024, "n": 2048}]
     usual = autotune.sweep(shapes=shapes, out=tmp_path / "model", jobs=1)
-    assert any(each["config"]["buffer_depth"] != 4 for each in entries(usual))
-    search = {"evaluator": only_four_buffers_work, "sampler": "grid", "trials": 6}
+    assert any(each["config"]["buffer_depth"] != 2 for each in entries(usual))
+    search = {"evaluator": only_two_buffers_work, "sampler": "grid", "trials": 6}
     result = autotune.sweep(shapes=shapes, search=search, out=tmp_path / "device", jobs=1)
     assert result.table.complete
-    assert {each["config"]["buffer_depth"] for each in entries(result)} == {4}
+    assert {each["config"]["buffer_depth"] for each in entries(result)} == {2}
 
 
 def test_a_config_that_a_measured_leaderboard_reports_as_failed_stays_out(tmp_path):
@@ -71,7 +71,7 @@ def test_max_kernels_says_what_it_drops(tmp_path):
 
 
 def test_max_kernels_says_where_the_table_is_slower_than_the_default(tmp_path):
-    shapes = [{"m": 16, "k": 32768, "n": 256, "calls": 1}, {"m": 4096, "k": 4096, "n": 4096, "calls": 100}]
+    shapes = [{"m": 128, "k": 32768, "n": 256, "calls": 1}, {"m": 4096, "k": 4096, "n": 4096, "calls": 100}]
     space = {"kernel": ["swat", "streamk"]}
     result = autotune.sweep(shapes=shapes, dtype="bf16", space=space, max_kernels=1, out=tmp_path, jobs=1)
     assert result.table.data["max_kernels"]["worst_over_default"] > 0.1

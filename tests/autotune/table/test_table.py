@@ -16,9 +16,7 @@ from ascend_kernels.emit.program import Program
 from ascend_kernels.problem import make_problem
 from ascend_kernels.targets import find_kernel
 from ascend_kernels.timing.predict import predict
-from autotune.options import SearchOptions
 from autotune.tuning import policy
-from autotune.tuning.search import Search
 
 K, N = 1024, 2080
 TO = 300
@@ -71,10 +69,14 @@ def test_interval_ends_keep_up_with_the_default_and_add_no_hazard(table):
         for entry in group.entries:
             for end, m in enumerate((entry["m_min"], entry["m_max"])):
                 problem, record = make_problem(m=m, **group.problem), to_records(entry["config"])
-                policy, default_us = Search(problem, SearchOptions()).predicted_default
+                found = autotune.search(m=m, **group.problem, sampler="grid", trials=1)
+                default_us = found.default.time_us
                 time_us = predict(problem, record)["time_us"][0]
                 assert time_us <= 1.02 * default_us
-                assert policy.admits(find_kernel(problem, entry["kernel"], group.target), record).all()
+                hazards = find_kernel(problem, entry["kernel"], group.target).met_hazards(problem, entry["config"])
+                assert {text[:2] for text in hazards} <= {text[:2] for text in found.default.hazards}
+                assert {text[:2] for text in hazards} <= {text[:2] for text in entry["hazards"]}
+                assert entry["low_us"][end] < time_us < entry["high_us"][end]
                 assert [entry["time_us"][end], entry["default_us"][end]] == pytest.approx([time_us, default_us], 1e-4)
 
 

@@ -23,7 +23,7 @@ def policy(default=DEFAULT, **options):
 
 def measured(default_us, **options):
     predicted = policy(**options)
-    return replace(predicted, defaults=predicted.defaults.replaced_by(default_us), measured=True)
+    return replace(predicted, defaults=predicted.defaults.measured(rows(), default_us), measured=True)
 
 
 def rows(*changes, times=None):
@@ -60,4 +60,4 @@ def test_rows_at_several_m_are_each_judged_against_their_own_default():
     defaults = search.defaults.at(ms)
     both = defaults.join(defaults.with_fields(cores=8).timed())
     assert search.policy.ranking(both).tolist() == [1, 4, 2, 5, 0, 3]
-    assert (search.policy.gains(both)[3:] < -0.5).all()
+    assert (search.policy.gains(both).gain[3:] < -0.5).all()

@@ -72,7 +72,7 @@ def test_the_default_stays_at_the_cube_limit():
     assert result.recommended == result.default
     assert result.recommended.tiling_data["baseM"] == 256
     assert 315 < result.best.time_us <= result.default.time_us < 340
-    assert "Keep the vendor's default" in str(result)
+    assert "Keep the default, which is the sample's own tiler" in str(result)
 
 
 def test_a_clear_gain_replaces_the_default_unless_the_margin_is_higher():
@@ -144,7 +144,7 @@ def test_a_default_that_may_round_its_sums_gives_way_even_to_a_slower_config(sha
     assert any(text.startswith("H5") for text in result.default.hazards)
     assert not any(text.startswith("H5") for text in result.recommended.hazards)
     assert result.gain < 0
-    assert "more time than the vendor's default" in (text := " ".join(str(result).split()))
+    assert "more time than the sample's own tiler" in (text := " ".join(str(result).split()))
     assert "may give wrong numbers through hazard H5" in text
 
 

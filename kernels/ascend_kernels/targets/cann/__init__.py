@@ -43,6 +43,7 @@ TARGET = Target(
     "cann",
     (BASE, CORE_SPLIT_K, SPLIT_K, QUANT),
     tiled_at_run_time=True,
+    default_is="CANN's production operator",
     by_default=False,
     refusal=_refusal,
     unknown_default=_unknown_default,

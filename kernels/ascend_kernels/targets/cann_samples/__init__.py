@@ -3,4 +3,9 @@
 from ascend_kernels.kernel import Target
 from ascend_kernels.targets.cann_samples import dense, hif8, mx
 
-TARGET = Target("cann-samples", (*mx.KERNELS, *dense.KERNELS, *hif8.KERNELS), tiled_at_run_time=True)
+TARGET = Target(
+    "cann-samples",
+    (*mx.KERNELS, *dense.KERNELS, *hif8.KERNELS),
+    tiled_at_run_time=True,
+    default_is="the sample's own tiler",
+)

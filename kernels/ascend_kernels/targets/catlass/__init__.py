@@ -3,4 +3,4 @@
 from ascend_kernels.kernel import Target
 from ascend_kernels.targets.catlass import a2, quantised, tla
 
-TARGET = Target("catlass", (*a2.KERNELS, *tla.KERNELS, *quantised.KERNELS))
+TARGET = Target("catlass", (*a2.KERNELS, *tla.KERNELS, *quantised.KERNELS), default_is="a CATLASS example's tile")
