@@ -1,7 +1,7 @@
 """One legal config taken apart: where its time goes, what it moves, and how full its buffers are."""
 
 from dataclasses import dataclass
-from typing import Any
+from statistics import fmean
 
 import numpy as np
 
@@ -10,10 +10,11 @@ from ascend_kernels.config import Config, to_records
 from ascend_kernels.emit.memory_map import occupancy
 from ascend_kernels.emit.program import Program
 from ascend_kernels.problem import Problem
+from ascend_kernels.routing import drawn_problems
 from ascend_kernels.timing.core_walk import WALKED_STEPS
 from ascend_kernels.timing.predict import predict
 from ascend_kernels.timing.roofline import physical_limits
-from ascend_kernels.timing.workloads import sample_size, sampled_step
+from ascend_kernels.timing.sampling import sample_size, sampled_step
 from hwmodel.instructions import PIPE_NAMES
 
 PART_LABELS = {
@@ -29,7 +30,7 @@ PART_LABELS = {
 
 @dataclass(frozen=True)
 class Anatomy:
-    """Every figure is predicted."""
+    """Every figure is predicted. With groups it is the mean over the routing's draws, but for the first draw's core."""
 
     time_us: float
     pipes_us: dict[str, float]  # busy time, averaged over the launched cores
@@ -42,13 +43,13 @@ class Anatomy:
 
 def dissect(problem: Problem, config: Config) -> Anatomy:
     prediction = predict(problem, to_records(config))[0]
-    core = int(prediction["last_core"])
+    breakdowns = [_breakdown(each, config) for each in drawn_problems(problem)]
     return Anatomy(
         time_us=float(prediction["time_us"]),
         pipes_us={pipe: float(prediction[f"{pipe}_us"]) for pipe in PIPE_NAMES},
         bounding_pipe=PIPE_NAMES[prediction["bounding_pipe"]],
-        last_core=core,
-        breakdown_us=_breakdown(problem, prediction, _share_of_work(problem, config, core)),
+        last_core=int(prediction["last_core"]),
+        breakdown_us={part: fmean(each[part] for each in breakdowns) for part in PART_LABELS},
         traffic_bytes={level: round(prediction[f"{level}_bytes"]) for level in ("hbm", "l2")},
         buffers=buffer_use(problem, config),
     )
@@ -62,15 +63,17 @@ def buffer_use(problem: Problem, config: Config) -> dict[str, dict[str, int]]:
 def _share_of_work(problem: Problem, config: Config, core: int) -> float:
     """Of the product's multiply-adds, unpadded. It counts the tasks that the timer plays, with the same weights."""
     program = Program(problem, config)
-    count = sample_size(program.steps, WALKED_STEPS)
-    weights = dict(sampled_step(program.steps, WALKED_STEPS, index) for index in range(count))
+    count = sample_size(program.schedule, 1, WALKED_STEPS)
+    weights = dict(sampled_step(program.schedule, 1, WALKED_STEPS, index) for index in range(count))
     tasks = program.tasks(np.array(list(weights)), np.array([core]))
     macs = 1.0 * tasks["rows"] * tasks["cols"] * (tasks["k_end"] - tasks["k_start"])
     return macs @ [weights[step] for step in tasks["step"]] / (problem.batch * problem.m * problem.k * problem.n)
 
 
-def _breakdown(problem: Problem, prediction: Any, share: float) -> dict[str, float]:
+def _breakdown(problem: Problem, config: Config) -> dict[str, float]:
     """The core multiplies an even share of the product, then what it has beyond that, then padding."""
+    prediction = predict(problem, to_records(config))[0]
+    share = _share_of_work(problem, config, int(prediction["last_core"]))
     multiplying = prediction["multiplying_us"]
     even = physical_limits(problem)["cube"]
     useful = min(even, multiplying)

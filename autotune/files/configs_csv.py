@@ -78,6 +78,7 @@ def read_candidates(
     keys = [name for name in (*_OPTIONS, "kernel", "target", "clock_mhz") if name in frame]
     own_names = _in_own_names(frame, target, path)
     groups: list[Group] = []
+    keys += ["m"] * ("group_rows" in frame)  # which must sum to it
     for rows in frame.groupby(keys, sort=False).indices.values() if keys else [np.arange(len(frame))][: len(frame)]:
         first = {name: frame[name].iat[rows[0]] or None for name in keys}
         with _blaming(path, frame.index[rows[0]]):
@@ -155,7 +156,8 @@ def _problem(cells: dict[str, Any], clock_mhz: float, folder: Path, usual_chip: 
     options = {name: cells.get(name) for name in _OPTIONS}
     if options["chip"] and (folder / options["chip"]).is_file():
         options["chip"] = folder / options["chip"]
-    problem = make_problem(m=1, k=1, n=1, **options | {"chip": options["chip"] or usual_chip})
+    m = cells["m"] if options["group_rows"] else 1
+    problem = make_problem(m=m, k=1, n=1, **options | {"chip": options["chip"] or usual_chip})
     if np.isnan(clock_mhz):
         return problem
     if not 100 <= clock_mhz <= 10_000:

@@ -9,7 +9,19 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ascend_kernels.columns import Columns
-from ascend_kernels.config import EVEN, FIELDS, FULL_A, FULL_B, RUNS, SPLIT_K, STREAM_K, l1_m, tile_m, tile_n
+from ascend_kernels.config import (
+    EVEN,
+    EVEN_16_HEIGHTS,
+    FIELDS,
+    FULL_A,
+    FULL_B,
+    RUNS,
+    SPLIT_K,
+    STREAM_K,
+    l1_m,
+    tile_m,
+    tile_n,
+)
 from ascend_kernels.emit.memory_map import SUM_BYTES, k_granule, row_granule
 from ascend_kernels.emit.tile_grid import cuts_k, last_round_tiles, tile_count
 from ascend_kernels.emit.tile_order import SWAT_WINDOW
@@ -25,6 +37,7 @@ STEPS_PER_CHUNK = (1, 2, 3, 4, 8)
 CHUNKS_PER_WINDOW = (1, 2, 3, 4, 8, 16, 32)
 TAIL_PIECES = (1, 2, 3, 4, 5, 6, 8, 16)
 K_SPLITS = (2, 3, 4, 8, 16)
+L2_BLOCK_TILES = (4, 8, 16)
 
 
 def _rungs(*values: Ints) -> np.ndarray:
@@ -104,6 +117,8 @@ def order(p: Problem, c: Columns) -> Ladder:
 
 def cores(p: Problem, c: Columns) -> Ladder:
     """All; the fewest that need no more rounds, or one more; and the most among which rows of tiles divide evenly."""
+    if p.groups > 1:  # the host does not know the number of tiles
+        return _rungs(p.chip.cores), True
     most, tiles = p.chip.cores, tile_count(p, c)
     rounds = ceil_div(tiles, most)
     tiles_m, tiles_n = ceil_div(p.m, tile_m(c)), ceil_div(p.n, tile_n(c))
@@ -128,7 +143,7 @@ def k_splits(p: Problem, c: Columns) -> Ladder:
 
 def _most_pieces(p: Problem, c: Columns, size: int, base: Ints) -> Ints:
     spare = np.minimum(c.cores // last_round_tiles(p, c), ceil_div(np.minimum(base, size), FRACTAL))
-    return np.where(cuts_k(c), 1, spare)
+    return np.where(cuts_k(c) | (p.groups > 1), 1, spare)
 
 
 def tail_m(p: Problem, c: Columns) -> Ladder:
@@ -146,9 +161,9 @@ def _shortfall(size: int, base: Ints) -> Ints:
     return -size % base
 
 
-def _merge(c: Columns, size: int, base: Ints, k_major: bool) -> Ladder:
+def _merge(p: Problem, c: Columns, size: int, base: Ints, k_major: bool) -> Ladder:
     """Off, as many tiles as can share the shortfall, and as many as fill whole SWAT windows (or else two)."""
-    tiles, active = ceil_div(size, base), ((c.merge_k_major == 0) | k_major) & ~cuts_k(c)
+    tiles, active = ceil_div(size, base), ((c.merge_k_major == 0) | k_major) & ~cuts_k(c) & (p.groups == 1)
     most = np.where(active, np.maximum(np.minimum(tiles, _shortfall(size, base) // FRACTAL), 1), 1)
     windows = most - (most - tiles) % SWAT_WINDOW
     return _distinct(1, most, np.where((windows > 1) & (windows < most), windows, np.minimum(most, 2)))
@@ -158,14 +173,30 @@ def _merge_size(size: int, base: Ints, merged: Ints) -> Ladder:
     return _rungs(np.where(merged > 1, base - _shortfall(size, base) // merged // FRACTAL * FRACTAL, 0)), True
 
 
+def _l2_block(p: Problem, tiles: Ints) -> Ladder:
+    """The whole axis and, where the matrices together may not stay in L2, a few shorter runs of tiles."""
+    size = (p.m * p.k + p.k * p.n + p.m * p.n) * p.format.bits / 8
+    outgrows_l2 = size > p.chip.timing["l2_share"] * p.chip.l2_bytes / 2
+    return _rungs(0, *L2_BLOCK_TILES), _rungs(True, *((side < tiles) & outgrows_l2 for side in L2_BLOCK_TILES))
+
+
+def _with_groups(p: Problem, code: int) -> Ladder:
+    """The neutral value and, for a problem with groups, one more."""
+    return _rungs(0, code) if p.groups > 1 else _rungs(0), True
+
+
 LADDERS: dict[str, Callable[[Problem, Columns], Ladder]] = {
     **{
         ladder.__name__: ladder
         for ladder in (base_m, base_n, base_k, k_l1_a, k_l1_b, scale_k_l1, order, cores, k_splits, tail_m, tail_n)
     },
     "core_m": core_m,
-    "merge_m": lambda p, c: _merge(c, p.m, tile_m(c), not p.trans_a),
-    "merge_n": lambda p, c: _merge(c, p.n, tile_n(c), p.trans_b),
+    "block_m": lambda p, c: _l2_block(p, ceil_div(p.m, tile_m(c))),
+    "block_n": lambda p, c: _l2_block(p, ceil_div(p.n, tile_n(c))),
+    "heights": lambda p, c: _with_groups(p, EVEN_16_HEIGHTS),
+    "split_last_group": lambda p, c: _with_groups(p, True),
+    "merge_m": lambda p, c: _merge(p, c, p.m, tile_m(c), not p.trans_a),
+    "merge_n": lambda p, c: _merge(p, c, p.n, tile_n(c), p.trans_b),
     "merge_m_size": lambda p, c: _merge_size(p.m, tile_m(c), c.merge_m),
     "merge_n_size": lambda p, c: _merge_size(p.n, tile_n(c), c.merge_n),
 }

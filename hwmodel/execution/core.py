@@ -88,7 +88,9 @@ class Core:
             columns = self._memory.bias if i.operand == isa.BIAS else self._memory.channel_scales
             if columns is None:
                 raise Fault("the launch has none")
-            data = within(columns, isa.OPERAND_NAMES[i.operand], (i.row, i.rows)).view(np.uint8)
+            data = within(self._memory.of_group(columns, i), isa.OPERAND_NAMES[i.operand], (i.row, i.rows)).view(
+                np.uint8
+            )
             self._l1.run(i.address, data.size, owner)[:] = data
 
     def _repack(self, i: Record) -> None:
@@ -147,7 +149,7 @@ class Core:
         return sums if scale is None else sums.astype(np.float32) * scale
 
     def _write_out_scale(self, i: Record) -> np.ndarray | None:
-        scale = self._memory.tensor_scale
+        scale = None if self._memory.tensor_scale is None else self._memory.of_group(self._memory.tensor_scale, i)
         if self._memory.channel_scales is not None:
             scale = self._fixpipe_buffer.run(8 * i.scale_address, 8 * i.cols).view(np.float32)[::2]
         return None if scale is None else truncate_scale(scale)

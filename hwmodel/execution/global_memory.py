@@ -83,6 +83,7 @@ class GlobalMemory:
     vector_scale: np.ndarray | None = None  # [n]
     token_scales: np.ndarray | None = None  # [batch][m]
     vector_bias: np.ndarray | None = None  # [n] codes, added after the scales
+    groups: int = 1  # if more, `batch` is an instruction's group: each has its own B, bias and scales, but not C
     stored: int = 0  # elements written to the output so far
     nz_copies: dict[str, Matrix] = field(default_factory=dict)  # by the operand's name
 
@@ -92,7 +93,11 @@ class GlobalMemory:
 
     def tile_of(self, array: np.ndarray, i: Record) -> np.ndarray:
         """An instruction's part of the output, or of an array of that shape."""
-        return within(array, "C", (i.batch, 1), (i.row, i.rows), (i.col, i.cols))[0]
+        return within(array, "C", (i.batch if self.groups == 1 else 0, 1), (i.row, i.rows), (i.col, i.cols))[0]
+
+    def of_group(self, values: np.ndarray, i: Record) -> np.ndarray:
+        """Gives an instruction's own bias or scales, where those of all groups follow each other."""
+        return within(values.reshape(self.groups, -1), "the groups", (i.batch if self.groups > 1 else 0, 1))[0]
 
     def nz_copy(self, matrix: Matrix) -> Matrix:
         """Gives the part of the workspace to which an ND operand is repacked. Until then it holds junk."""

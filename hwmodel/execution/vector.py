@@ -113,22 +113,21 @@ class VectorCores:
 
     def _dequantised(self, i: Record, rows: slice, stage: Stage, sums: np.ndarray, scale: np.ndarray) -> np.ndarray:
         memory = self._memory
-        x = sums.astype(np.float32) * stage.hold(self._columns(scale, i.col, i.cols))
+        x = sums.astype(np.float32) * stage.hold(self._columns(scale, i, i.col, i.cols))
         if memory.token_scales is not None:
             spans = (i.batch % len(memory.token_scales), 1), (i.row, i.rows)
             x *= stage.hold(within(memory.token_scales, "the token scales", *spans)[0, rows])[:, None]
         if memory.vector_bias is not None:
-            x += stage.hold(decode(self._columns(memory.vector_bias, i.col, i.cols), memory.bias_dtype))
+            x += stage.hold(decode(self._columns(memory.vector_bias, i, i.col, i.cols), memory.bias_dtype))
         return x
 
     def _weight_scales(self, i: Record, padded_cols: int) -> np.ndarray | None:
         if self._memory.weight_scale is None:
             return None
-        return np.pad(self._columns(self._memory.weight_scale, i.row, i.rows), (0, padded_cols - i.rows))
+        return np.pad(self._columns(self._memory.weight_scale, i, i.row, i.rows), (0, padded_cols - i.rows))
 
-    @staticmethod
-    def _columns(values: np.ndarray, col: int, cols: int) -> np.ndarray:
-        return within(values, "the columns' scales or bias", (col, cols))
+    def _columns(self, values: np.ndarray, i: Record, col: int, cols: int) -> np.ndarray:
+        return within(self._memory.of_group(values, i), "the columns' scales or bias", (col, cols))
 
 
 def _activation(name: str, x: np.ndarray) -> np.ndarray:

@@ -23,8 +23,10 @@ HOLDS_A, HOLDS_B = range(2)
 NO_FULL_LOAD, FULL_A, FULL_B = range(3)
 ND, NZ = range(2)
 EVEN, CHUNKS, RUNS = range(3)
-SWAT, ROW, COLUMN, ROW_RUNS, SWIZZLE_M, SWIZZLE_N, BLOCKS = range(7)
-ORDERS = ("swat", "row", "column", "row_runs", "swizzle_m:S", "swizzle_n:S", "blocks:PxQ")
+SWAT, ROW, COLUMN, ROW_RUNS, SWIZZLE_M, SWIZZLE_N, BLOCKS, DIAGONAL, COLUMN_RUNS = range(9)
+ORDERS = ("swat", "row", "column", "row_runs", "swizzle_m:S", "swizzle_n:S", "blocks:PxQ", "diagonal", "column_runs")
+BASE_HEIGHTS, EVEN_16_HEIGHTS, EVEN_HEIGHTS = range(3)
+NO_BYPASS, BYPASS_B, BYPASS_BOTH = range(3)
 MAX_CORE_SIDE = 2**32
 MAX_STEPS = 64  # all the instructions of one L1 tile are emitted at once
 
@@ -99,12 +101,18 @@ _DECLARED = (
     _balance("merge_m_size", 0, "mTailMain"),
     _balance("merge_n", 1, "nBaseTailSplitCnt"),
     _balance("merge_n_size", 0, "nTailMain"),
+    # With groups. A group's tiles are base_m high, or share its rows evenly: in multiples of 16, or to the row.
+    Choice("heights", Role.ORDER, ("base", "even_16", "even"), searched=LADDER),
+    Flag("split_last_group", Role.ORDER, searched=LADDER),  # its tiles of a thin last round are cut for idle cores
+    Number("main_cols", Role.ORDER, low=0),  # the tiles of base_n columns ahead of those of `even_cols`
+    Number("even_cols", Role.ORDER, low=0),  # the tiles that share the other columns evenly; 0 to cut all at base_n
     Flag("split_flags", Role.QUIRK),  # A and B have ready flags of their own even where their chunks are equal
     Flag("tail_fit", Role.QUIRK),  # the last-round grid shrinks to what the last tile row and column can fill
     Flag("merge_k_major", Role.QUIRK),  # an edge merge is ignored unless its operand has K contiguous
     Flag("one_scale_slot", Role.QUIRK),  # MX scales have one slot in L1, however many the data has
     Flag("ignores_steps", Role.QUIRK),  # step_m and step_n are accepted, and the program is that of 1 and 1
     Flag("l2_hint", Role.QUIRK),  # B bypasses L2 where it is read once and its rows are aligned
+    Choice("l2_bypass", Role.QUIRK, ("none", "b", "both")),  # the same at any alignment, for B or for A too
 )
 FIELDS: dict[str, Field] = {field.name: field for field in _DECLARED}
 CONFIG = np.dtype([(name, np.int64) for name in FIELDS])
@@ -114,7 +122,7 @@ FIELD_SPELLINGS = {"kernel": "kernel", "program": "kernel"} | {
 
 # A search space takes its axes in this order, so that rules prune early. A field that is not named here comes last.
 _PRUNING_ORDER = (
-    *("split_flags", "tail_fit", "merge_k_major", "one_scale_slot", "l2_hint", "ignores_steps"),
+    *("split_flags", "tail_fit", "merge_k_major", "one_scale_slot", "l2_hint", "l2_bypass", "ignores_steps"),
     *("algorithm", "layout", "full_load"),
     *("held", "repack_a", "repack_b", "l0_buffers", "l0_buffers_b", "base_m", "base_n", "step_m", "step_n"),
     *("core_m", "core_n", "l0c_buffers", "unit_flag", "base_k", "buffer_depth", "buffer_depth_b", "bank_split"),

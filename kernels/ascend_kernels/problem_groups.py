@@ -8,8 +8,9 @@ from hwmodel.support.errors import InputError
 from hwmodel.support.parsing import one_of, whole_number
 
 MAX_GROUPS = 1024  # the most that CANN's grouped operator takes
+MAX_GROUPED_ROWS = 2**26  # NumPy draws at random from at most 10^9 rows
 ROUTINGS = ("uniform", "even", "skewed")
-UNGROUPED = {"groups": 1, "routing": "none", "group_rows": "none"}
+UNGROUPED: dict[str, Any] = {"groups": 1, "routing": "none", "group_rows": "none"}
 
 
 def checked_groups(given: Mapping[str, Any], m: int) -> dict[str, Any]:
@@ -30,6 +31,8 @@ def checked_groups(given: Mapping[str, Any], m: int) -> dict[str, Any]:
         raise InputError(f"group_rows sums to {sum(counts)}, and m is {m}{advice}")
     if groups == 1:
         return UNGROUPED
+    if m > MAX_GROUPED_ROWS:
+        raise InputError(f"with groups, m can be at most {MAX_GROUPED_ROWS}, not {m}")
     if counts:
         return {"groups": groups, "routing": "none", "group_rows": " ".join(map(str, counts))}
     return {"groups": groups, "routing": ROUTINGS[0] if routing == "none" else routing, "group_rows": "none"}

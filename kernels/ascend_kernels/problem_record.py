@@ -25,6 +25,7 @@ SHAPE = np.dtype(
         (name, np.int64)
         for name in (
             *SIZES,
+            "groups",
             *("bits", "c0", "mx"),  # of A, and of both operands in L1 and L0
             "b_bits",  # of B in global memory
             *("out_bits", "macs_per_cycle", "warm"),
@@ -42,6 +43,7 @@ def shape_of(problem: Problem) -> Any:
     """The fields of SHAPE as attributes. Sizes stay columns where the problem has columns."""
     return SimpleNamespace(
         **{name: getattr(problem, name) for name in SIZES},
+        groups=problem.groups,
         bits=problem.format.bits,
         b_bits=problem.format_b.bits,
         c0=problem.format.c0,
@@ -52,7 +54,7 @@ def shape_of(problem: Problem) -> Any:
         a_k_major=int(not problem.trans_a),
         b_k_major=int(problem.trans_b),
         a_batches=1 if problem.broadcast == "a" else problem.batch,
-        b_batches=1 if problem.broadcast == "b" else problem.batch,
+        b_batches=1 if problem.broadcast == "b" else problem.batch * problem.groups,
         bias_bytes=FORMATS[problem.bias_dtype].bits // 8 if problem.bias and not problem.bias_follows_scale else 0,
         channel_scale_bytes=8 if problem.write_out_scale == "channel" else 0,
         epilogue=CHOICES["epilogue"].index(problem.epilogue),

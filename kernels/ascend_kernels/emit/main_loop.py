@@ -8,9 +8,9 @@ import numpy as np
 
 from ascend_kernels.config import CORE_SPLIT_K, HOLDS_A, steps_m, steps_n
 from ascend_kernels.emit.memory_map import SUM_BYTES, block_pitch, scale_bytes, scale_slots, workspace_tile_bytes
+from ascend_kernels.emit.schedule import WHOLE
 from ascend_kernels.emit.slice_order import sum_place
 from ascend_kernels.emit.slots import next_turn, slot_address
-from ascend_kernels.emit.tile_order import WHOLE
 from ascend_kernels.emit.vector_work import result_slot, use_stages, widen_before_load
 from hwmodel.formats import BLOCK_BYTES, FRACTAL, MX_PAIR
 from hwmodel.instructions import (
@@ -155,7 +155,7 @@ def _fetch_columns(shape: Record, c: Record, buffers: Record, operand: int, stre
     copy = _append(buffers, stream, COPY, operand, 0, slot, L0_SLOTS + buffers.l0_turn)
     for instruction in (load, copy):
         instruction.row, instruction.rows = buffers.b.row + buffers.b.offset, buffers.b.mmad_rows
-        instruction.length, instruction.address = 1, address
+        instruction.batch, instruction.length, instruction.address = buffers.b.batch, 1, address
 
 
 @compiled

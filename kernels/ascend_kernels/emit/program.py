@@ -11,9 +11,7 @@ from ascend_kernels.emit.main_loop import emit_span, span_capacity, span_count
 from ascend_kernels.emit.memory_map import workspace_tile_bytes
 from ascend_kernels.emit.reduction import barrier_count, emit_reduction, reduction_pieces
 from ascend_kernels.emit.repack import emit_repack, repack_pieces, repacked_bytes
-from ascend_kernels.emit.slice_order import sum_places
-from ascend_kernels.emit.slots import BUFFERS, plan_buffers
-from ascend_kernels.emit.tile_order import (
+from ascend_kernels.emit.schedule import (
     SCHEDULE,
     TASK,
     extent,
@@ -22,9 +20,12 @@ from ascend_kernels.emit.tile_order import (
     plan_schedule,
     start_core,
 )
+from ascend_kernels.emit.slice_order import sum_places
+from ascend_kernels.emit.slots import BUFFERS, plan_buffers
 from ascend_kernels.emit.ub_map import staging_bytes
 from ascend_kernels.problem import Problem
 from ascend_kernels.problem_record import shape_records
+from ascend_kernels.routing import drawn_rows
 from hwmodel.instructions import INSTRUCTION, STAGES, A, B
 from hwmodel.support.jit import entry_point
 
@@ -33,8 +34,10 @@ _LAST_STEPS = 3
 
 
 @entry_point
-def _plan(shapes: np.ndarray, configs: np.ndarray, schedules: np.ndarray, buffers: np.ndarray) -> None:
-    plan_schedule(shapes[0], configs[0], schedules[0])
+def _plan(
+    shapes: np.ndarray, configs: np.ndarray, group_rows: np.ndarray, schedules: np.ndarray, buffers: np.ndarray
+) -> None:
+    plan_schedule(shapes[0], configs[0], group_rows, schedules[0])
     plan_buffers(shapes[0], configs[0], buffers[0])
 
 
@@ -77,16 +80,19 @@ def _named(records: np.ndarray) -> Any:
 
 
 class Program:
-    """A task is one tile, last-round piece or K slice. The config is not checked against any rule."""
+    """A task is one tile, last-round piece or K slice. The config is not checked against any rule.
+
+    Groups have the rows of the problem's first draw.
+    """
 
     def __init__(self, problem: Problem, config: Config):
         self._shapes, self._configs = shape_records(problem), to_records(config)
         self._schedules, self._buffers = np.zeros(1, SCHEDULE), np.zeros(1, BUFFERS)
-        _plan(self._shapes, self._configs, self._schedules, self._buffers)
-        self._config, self._schedule = _named(self._configs), _named(self._schedules)
+        _plan(self._shapes, self._configs, drawn_rows(problem, problem.m)[0], self._schedules, self._buffers)
+        self._config, self.schedule = _named(self._configs), _named(self._schedules)
         self._shape, self._layout = _named(self._shapes), _named(self._buffers)
         self._capacity = span_capacity(self._shape, self._config, self._layout)
-        self.cores, self.steps = int(self._config.cores), int(self._schedule.steps)
+        self.cores, self.steps = int(self._config.cores), int(self.schedule.steps)
 
     def tasks(self, steps: np.ndarray | None = None, cores: np.ndarray | None = None) -> np.ndarray:
         """The tasks of these steps and cores, or all of them, as TASK records: by core, then in that core's order."""
@@ -100,10 +106,12 @@ class Program:
         tasks = self.tasks(np.arange(max(self.steps - _LAST_STEPS, 0), self.steps))
         if adds_slices(self._config):
             tasks = self._sample_slices()
+        elif self._shape.groups > 1:
+            tasks = self._sample_groups(tasks)
         elif self.steps > _LAST_STEPS:  # earlier steps hold whole tiles: regular, merged or last along each axis
             heights, widths = (
                 [extent(axis, max(index, 0)) for index in (axis.regular - 1, axis.tiles - 2, axis.tiles - 1)]
-                for axis in (self._schedule.m, self._schedule.n)
+                for axis in (self.schedule.m, self.schedule.n)
             )
             tiles = self.tasks(np.array([0]))[:1].repeat(len(heights) * len(widths))
             tiles[["row", "rows", "col", "cols"]] = [height + width for height in heights for width in widths]
@@ -117,7 +125,7 @@ class Program:
         """Gives all of a launch, as cores and arrays of INSTRUCTION, in an order that keeps to its barriers."""
         yield from self.repacks()
         buffers = [self._buffers.copy() for _ in range(self.cores)]
-        barriers = barrier_count(self._config, self._schedule)
+        barriers = barrier_count(self._config, self.schedule)
         for barrier, steps in enumerate(np.split(np.arange(self.steps), max(barriers, 1))):
             for core in range(self.cores):
                 tasks = self.tasks(steps, np.array([core]))
@@ -152,14 +160,14 @@ class Program:
     def workspace_bytes(self) -> int:
         shape, c = self._shape, self._config
         relays_sums = shape.finishes and not shape.sums_to_ub
-        tiles = STAGES * self.cores if relays_sums else partial_tiles(self._config, self._schedule)
+        tiles = STAGES * self.cores if relays_sums else partial_tiles(self._config, self.schedule)
         if adds_slices(c):
-            tiles = sum_places(shape, c, self._schedule.slicing)
+            tiles = sum_places(shape, c, self.schedule.slicing)
         copies = repacked_bytes(shape, c, A) + repacked_bytes(shape, c, B)
         return int(tiles * workspace_tile_bytes(c) + self.cores * staging_bytes(shape, c) + copies)
 
     def _reductions(self, barrier: int) -> Iterator[tuple[int, np.ndarray]]:
-        launch, task = (self._shape, self._config, self._schedule, barrier), _named(np.zeros(1, TASK))
+        launch, task = (self._shape, self._config, self.schedule, barrier), _named(np.zeros(1, TASK))
         for piece in range(reduction_pieces(*launch, task)):
             stream = np.zeros(1, INSTRUCTION)
             if emit_reduction(*launch, piece, task, stream.view(np.recarray)):
@@ -172,9 +180,20 @@ class Program:
             for first in range(0, spans, at_once):
                 yield self._emit(buffers, tasks[index:], np.arange(first, min(first + at_once, spans)))
 
+    def _sample_groups(self, last_tasks: np.ndarray) -> np.ndarray:
+        """Gives tiles of each width and of the heights that any split may have, and the extreme ones of these tasks."""
+        n, full = self.schedule.n, min(self._config.base_m, self._shape.m)
+        widths = [extent(n, max(index, 0)) for index in (n.regular - 1, n.regular, n.tiles - 1)]
+        heights = [(self._shape.m - rows, rows) for rows in (1, max(full - 1, 1), full)]
+        tiles = last_tasks[:1].repeat(len(heights) * len(widths))
+        tiles[["row", "rows", "col", "cols"]] = [height + width for height in heights for width in widths]
+        tiles["batch"] = self._shape.groups - 1
+        areas = last_tasks["rows"] * last_tasks["cols"]
+        return np.concatenate([tiles, last_tasks[[areas.argmin(), areas.argmax(), last_tasks["col"].argmax()]]])
+
     def _sample_slices(self) -> np.ndarray:
         """Gives the first and last strips and slices of the corner tiles, each cut down to its last few L1 tiles."""
-        c, slicing = self._config, self._schedule.slicing
+        c, slicing = self._config, self.schedule.slicing
         edges = [
             {0, slicing.tiles_m - 1, slicing.tiles - slicing.tiles_m, slicing.tiles - 1},
             {0, max(slicing.own_slices - 2, 0), slicing.own_slices - 1},

@@ -6,8 +6,8 @@ cores in turn, in *pieces*: whole tiles of the workspace or, where there are few
 
 from ascend_kernels.config import PANEL_SPLIT_K
 from ascend_kernels.emit.memory_map import SUM_BYTES, workspace_tile_bytes
+from ascend_kernels.emit.schedule import find_reduction, sliced_tiles
 from ascend_kernels.emit.slice_order import sum_place, take_sliced_tile
-from ascend_kernels.emit.tile_order import find_reduction, sliced_tiles
 from hwmodel.instructions import NO_SLOT, REDUCE, C
 from hwmodel.support.compiled import Record, ceil_div, compiled
 
@@ -37,7 +37,7 @@ def emit_reduction(
         task.col, task.cols = task.col + across * c.base_n, min(c.base_n, task.cols - across * c.base_n)
         place, reduce.length = sum_place(shape, c, task, task.row, task.col), c.cores
     else:
-        reduce.length = find_reduction(c, schedule, tile, task)
+        reduce.length = find_reduction(shape, c, schedule, tile, task)
         place = task.partial
     height = ceil_div(task.rows, cuts)
     reduce.op, reduce.operand, reduce.flags = REDUCE, C, 0

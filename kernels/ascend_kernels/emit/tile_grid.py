@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ascend_kernels.config import BLOCKS, EVEN, NZ, ROW_RUNS, RUNS, SPLIT_K, STREAM_K, adds_slices, tile_m, tile_n
+from ascend_kernels.config import BLOCKS, EVEN, NZ, RUNS, SPLIT_K, STREAM_K, adds_slices, tile_m, tile_n
 from ascend_kernels.emit.memory_map import k_granule
+from ascend_kernels.emit.tile_order import deals_in_turn
 from ascend_kernels.field import order_kind, order_numbers
 from ascend_kernels.problem import Problem
 from ascend_kernels.problem_record import shape_of
@@ -11,10 +12,12 @@ from ascend_kernels.rule import Rule, at_least, multiple_of, rule
 from hwmodel.formats import FRACTAL
 from hwmodel.support.compiled import Ints, Record, ceil_div, compiled, round_up
 
+EVEN_COLUMN_UNIT = 32  # the columns of `even_cols` are dealt in multiples of this
+
 
 @compiled
 def tile_count(shape: Record, c: Record) -> Ints:
-    """`shape` may be a Problem too."""
+    """`shape` may be a Problem too. It must have one group."""
     return shape.batch * ceil_div(shape.m, tile_m(c)) * ceil_div(shape.n, tile_n(c))
 
 
@@ -55,6 +58,13 @@ def even_run(count: int, parts: int, part: int) -> tuple[int, int]:
     length, longer = count // parts, count % parts
     start = part * length + min(part, longer)
     return start, start + length + (part < longer)
+
+
+@compiled
+def run_holding(count: int, parts: int, item: int) -> int:
+    """Gives the part whose `even_run` holds the item."""
+    length, longer = count // parts, count % parts
+    return item // (length + 1) if item < longer * (length + 1) else (item - longer) // length
 
 
 @compiled
@@ -115,7 +125,7 @@ def blocks_have_cores(p: Problem, c: Record) -> tuple[Ints, Ints]:
 
 @rule("K cut", "{algorithm} cannot follow order {order}, which has no rounds")
 def k_cut_has_rounds(p: Problem, c: Record) -> tuple[Ints, Ints]:
-    return cuts_k(c) & ~_has_rounds(c), 0
+    return cuts_k(c) & np.logical_not(deals_in_turn(c.order)), 0
 
 
 @rule("K cut", "{algorithm} adds plain sums, so it takes no ReLU, scale, epilogue or full load")
@@ -151,22 +161,37 @@ def stream_k_has_cores(p: Problem, c: Record) -> tuple[Ints, Ints]:
 
 @rule("tail split", "a {tail_m} x {tail_n} tail split does not go with algorithm {algorithm} and order {order}")
 def tail_split_has_round(p: Problem, c: Record) -> tuple[Ints, Ints]:
-    return (c.tail_m * c.tail_n > 1) & (cuts_k(c) | ~_has_rounds(c)), 0
+    return (c.tail_m * c.tail_n > 1) & (cuts_k(c) | np.logical_not(deals_in_turn(c.order))), 0
 
 
-def _has_rounds(c: Record) -> np.ndarray:
-    """Whether tile t runs on core t mod cores."""
-    return np.logical_and(order_kind(c.order) != BLOCKS, order_kind(c.order) != ROW_RUNS)
+@rule("L2 blocks", "order {order} gives each core a block of its own, so it takes no block_m or block_n")
+def l2_blocks_are_shared(p: Problem, c: Record) -> tuple[Ints, Ints]:
+    return (order_kind(c.order) == BLOCKS) & (c.block_m + c.block_n > 0), 0
+
+
+@rule(
+    "even columns",
+    "main_cols {main_cols} and even_cols {even_cols} must cut n, with no merge, into tiles of 32 to base_n columns",
+)
+def even_columns_cover_n(p: Problem, c: Record) -> tuple[Ints, Ints]:
+    if not np.any(c.even_cols):
+        return c.main_cols, 0
+    units, odd = np.divmod(p.n - c.main_cols * tile_n(c), EVEN_COLUMN_UNIT)
+    fit = (units >= c.even_cols) & (ceil_div(units, c.even_cols) * EVEN_COLUMN_UNIT <= tile_n(c))
+    aligned = (odd == 0) & (EVEN_COLUMN_UNIT % piece_granule(shape_of(p), p.trans_b, c.layout == NZ) == 0)
+    return np.where(c.even_cols > 0, ~(fit & aligned & (c.merge_n == 1)), c.main_cols), 0
 
 
 GRID_RULES = (
     k_cut_matches,
     k_cut_has_rounds,
     blocks_have_cores,
+    l2_blocks_are_shared,
     stream_k_has_tiles,
     slices_exist,
     stream_k_has_cores,
     tail_split_has_round,
     *_merge_rules("m"),
     *_merge_rules("n"),
+    even_columns_cover_n,
 )

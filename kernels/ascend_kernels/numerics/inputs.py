@@ -19,7 +19,10 @@ _MAX_HALVINGS = 6  # keep 1 a normal number in every 8-bit format
 
 @dataclass(frozen=True)
 class Inputs:
-    """Codes in one plain order, whatever the layout in memory. A broadcast operand has one batch."""
+    """Codes in one plain order, whatever the layout in memory. A broadcast operand has one batch.
+
+    With groups, B has a batch for each, and their biases and scales follow each other.
+    """
 
     a: np.ndarray  # [batch][m][k]
     b: np.ndarray  # [batch][n][k]
@@ -37,7 +40,10 @@ def make_inputs(problem: Problem, data: str, seed: int) -> Inputs:
     halvings, spacing = _shrinking(p, data)
     own_halvings = (0, 0) if p.format.mx else (2 * halvings, 0) if p.weight_only else (halvings, halvings)
     pools = [_pool(name, data, times) for name, times in zip((p.dtype, p.dtype_b), own_halvings, strict=True)]
-    shapes = [(1 if p.broadcast == side else p.batch, rows) for side, rows in (("a", p.m), ("b", p.n))]
+    shapes = [
+        (1 if p.broadcast == side else count, rows)
+        for side, count, rows in (("a", p.batch, p.m), ("b", p.batch * p.groups, p.n))
+    ]
     a, b = (_draw(random, pool, (*shape, p.k)) for pool, shape in zip(pools, shapes, strict=True))
     if spacing > 1:
         for row in range(min(spacing, p.m)):
@@ -51,7 +57,7 @@ def make_inputs(problem: Problem, data: str, seed: int) -> Inputs:
     peak = _peak_sum(p, data) / 4**halvings / spacing
     low = 0 if data == "vendor" else -1
     if p.bias:
-        bias = encode(random.uniform(low, 1, p.n) * min(peak / 8, 1000), p.bias_dtype)
+        bias = encode(random.uniform(low, 1, p.groups * p.n) * min(peak / 8, 1000), p.bias_dtype)
     if p.scale != "none":
         scale = _scales(p, peak, random)
     if p.epilogue == "add":
@@ -123,7 +129,7 @@ def _shrinking(p: Problem, data: str) -> tuple[int, int]:
 
 
 def _scales(p: Problem, peak: float, random: np.random.Generator) -> np.ndarray:
-    count = 1 if p.scale == "tensor" else p.n
+    count = p.groups * (1 if p.scale == "tensor" else p.n)
     if p.weight_only:
         return random.uniform(0.25, 1, count).astype(np.float32)
     if p.out_dtype == "bf16":  # nothing overflows, so these are the vendor's ranges

@@ -42,7 +42,7 @@ def require_memory(problem: Problem, workspace_bytes: int = 0) -> None:
     """Refuses a product that this computer cannot hold, before anything is allocated."""
     p = problem
     batches_a, batches_b = (1 if p.broadcast == side else p.batch for side in "ab")
-    values = (batches_a * p.m + batches_b * (p.n + FRACTAL)) * p.k
+    values = (batches_a * p.m + batches_b * p.groups * (p.n + FRACTAL)) * p.k
     operands = 3 * values * code_type(p.dtype).itemsize  # as matrices, as stored, and while they are repacked
     output = (1 + (p.epilogue == "add")) * p.batch * p.m * p.n * code_type(p.out_dtype).itemsize
     block = _BYTES_PER_BLOCK_ELEMENT * min(BLOCK, max(p.m, p.n)) * min(BLOCK, max(p.k, min(p.m, p.n)))

@@ -18,7 +18,7 @@ def global_memory(problem: Problem, inputs: Inputs, layout: str, workspace_bytes
     channel_scales = None
     if inputs.scale is not None and p.write_out_scale == "channel":
         channel_scales = inputs.scale.view(np.uint32).astype(np.uint64) | _SIGNED_OUTPUT
-    column_scales = None if inputs.scale is None else np.broadcast_to(inputs.scale, p.n)
+    column_scales = None if inputs.scale is None else np.repeat(inputs.scale, p.groups * p.n // inputs.scale.size)
     return GlobalMemory(
         a=a,
         b=b,
@@ -36,6 +36,7 @@ def global_memory(problem: Problem, inputs: Inputs, layout: str, workspace_bytes
         weight_scale=rounded(column_scales, p.dtype) if p.weight_only and column_scales is not None else None,
         vector_scale=column_scales if p.dequantises else None,
         token_scales=inputs.token_scale,
+        groups=p.groups,
         vector_bias=inputs.bias if p.bias_follows_scale else None,
     )
 

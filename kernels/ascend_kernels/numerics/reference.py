@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import accumulate, pairwise, product
 from math import pi, sqrt
 
 import numpy as np
 
 from ascend_kernels.numerics.inputs import Inputs
 from ascend_kernels.problem import Problem
+from ascend_kernels.routing import drawn_rows
 from hwmodel.codecs import decode, decode_scales, round_tf32, rounded, truncate_scale
 from hwmodel.formats import MX_GROUP
 
@@ -28,6 +29,7 @@ class Expected:
     rows: slice
     cols: slice
     precision: type
+    group: int = 0
 
     @property
     def place(self) -> tuple[int, slice, slice]:
@@ -76,7 +78,7 @@ class Expected:
 
     @property
     def _bias(self) -> np.ndarray | float:
-        return 0.0 if self.inputs.bias is None else decode(self.inputs.bias[self.cols], self.problem.bias_dtype)
+        return 0.0 if self.inputs.bias is None else decode(self._of_columns(self.inputs.bias), self.problem.bias_dtype)
 
     @property
     def _scale(self) -> np.ndarray | float:
@@ -87,7 +89,11 @@ class Expected:
 
     @property
     def _column_scales(self) -> np.ndarray:
-        return np.broadcast_to(np.asarray(self.inputs.scale), self.problem.n)[self.cols]
+        return self._of_columns(np.asarray(self.inputs.scale))
+
+    def _of_columns(self, values: np.ndarray) -> np.ndarray:
+        """Gives the block's part of a bias or of scales, which are one for each column or one for all."""
+        return np.broadcast_to(values.reshape(self.problem.groups, -1)[self.group], self.problem.n)[self.cols]
 
     @property
     def _token_scale(self) -> np.ndarray | float:
@@ -113,7 +119,7 @@ class Expected:
         return total
 
     def _operand(self, codes: np.ndarray, scales: np.ndarray | None, dtype: str, rows: slice, k: int) -> np.ndarray:
-        batch = self.batch % len(codes)
+        batch = (self.batch + self.group) % len(codes)
         values = decode(codes[batch, rows, k : k + BLOCK], dtype)
         if scales is not None:
             groups = decode_scales(scales[batch, rows, k // MX_GROUP : (k + BLOCK) // MX_GROUP])
@@ -124,5 +130,8 @@ class Expected:
 
 
 def expected_blocks(problem: Problem, inputs: Inputs, precision: type) -> Iterator[Expected]:
-    for batch, row, col in product(range(problem.batch), range(0, problem.m, BLOCK), range(0, problem.n, BLOCK)):
-        yield Expected(problem, inputs, batch, slice(row, row + BLOCK), slice(col, col + BLOCK), precision)
+    """Groups have the rows of the problem's first draw."""
+    for group, (start, end) in enumerate(pairwise([0, *accumulate(drawn_rows(problem, problem.m)[0].tolist())])):
+        for batch, row, col in product(range(problem.batch), range(start, end, BLOCK), range(0, problem.n, BLOCK)):
+            rows, cols = slice(row, min(row + BLOCK, end)), slice(col, col + BLOCK)
+            yield Expected(problem, inputs, batch, rows, cols, precision, group)

@@ -19,6 +19,7 @@ from ascend_kernels.numerics.layouts import global_memory, stored_scales
 from ascend_kernels.numerics.reference import Expected
 from ascend_kernels.numerics.tolerances import Tally, Verdict, rule_for
 from ascend_kernels.problem import Problem
+from ascend_kernels.problem_groups import UNGROUPED
 from hwmodel import instructions as isa
 from hwmodel.codecs import E8M0_BIAS
 from hwmodel.execution.buffers import Fault
@@ -80,7 +81,7 @@ class _Spot:
         sizes = {"m": self._row + int(task["rows"]), "k": len(self._k), "n": self._col + int(task["cols"])}
         if p.format_b.bits < 8:
             sizes = {name: size + size % 2 for name, size in sizes.items()}
-        self._small = replace(p.with_sizes(batch=1, **sizes), bias=p.bias and start == 0)
+        self._small = replace(p.with_sizes(batch=1, **sizes), bias=p.bias and start == 0, **UNGROUPED)
 
     def check(self, tally: Tally) -> None:
         small, task = self._small, self._task
@@ -109,8 +110,9 @@ class _Spot:
         loads, stores = np.isin(stream["op"], (isa.LOAD, isa.WIDEN)), stream["operand"] == isa.C
         stores &= stream["op"] != isa.MMAD
         of_a, of_b = (loads & np.isin(stream["operand"], pair) for pair in ((isa.A, isa.SCALE_A), (isa.B, isa.SCALE_B)))
+        shared = "a" if self._problem.groups > 1 else self._problem.broadcast
         for side, operand in (("a", of_a), ("b", of_b)):
-            stream["batch"][operand] -= 0 if self._problem.broadcast == side else task["batch"]
+            stream["batch"][operand] -= 0 if side == shared else task["batch"]
         stream["batch"][stores] -= task["batch"]
         stream["row"][of_a | stores] += self._row - task["row"]
         stream["row"][loads & ~of_a] += self._col - task["col"]

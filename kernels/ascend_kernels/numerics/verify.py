@@ -1,6 +1,8 @@
 """Checks a config on a whole product: the executor's output against the reference."""
 
+from dataclasses import replace
 from functools import partial
+from textwrap import shorten
 
 import numpy as np
 
@@ -11,13 +13,25 @@ from ascend_kernels.numerics.launch import launch, require_memory
 from ascend_kernels.numerics.reference import expected_blocks
 from ascend_kernels.numerics.tolerances import VENDOR, Tally, Verdict, rule_for
 from ascend_kernels.problem import Problem
+from ascend_kernels.routing import trying_splits
 from hwmodel.execution.buffers import Fault
 from hwmodel.support.parsing import one_of
 
 
 def verify(problem: Problem, config: Config, *, data: str = "vendor", seed: int = 0) -> Verdict:
-    """`data` is `vendor` or `signed`. The config is run as it is, legal or not."""
+    """`data` is `vendor` or `signed`. The config is run as it is, legal or not.
+
+    Groups whose rows are not fixed run twice: with a draw of their routing, and with uneven and empty groups.
+    """
     data = one_of("data", data, ("vendor", "signed"))
+    for split in trying_splits(problem):
+        verdict = _verify_split(split, config, data, seed)
+        if not verdict.passed and split != problem:
+            return replace(verdict, message=f"with group_rows {shorten(split.group_rows, 80)}: {verdict.message}")
+    return verdict
+
+
+def _verify_split(problem: Problem, config: Config, data: str, seed: int) -> Verdict:
     rule = rule_for(problem, data)
     require_memory(problem, Program(problem, config).workspace_bytes)
     inputs = make_inputs(problem, data, seed)

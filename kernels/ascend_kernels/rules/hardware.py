@@ -21,7 +21,7 @@ from ascend_kernels.field import Number
 from ascend_kernels.problem import Problem
 from ascend_kernels.problem_record import shape_of
 from ascend_kernels.rule import Rule, at_least, multiple_of, rule
-from ascend_kernels.rules import slices
+from ascend_kernels.rules import groups, slices
 from hwmodel.formats import FRACTAL, MX_PAIR
 from hwmodel.support.compiled import Ints, Record, round_up
 
@@ -125,11 +125,13 @@ HARDWARE_RULES = (
     _whole_bytes("m", " when A is transposed"),
     _whole_bytes("n", " when B is not transposed"),
     nz_format,
+    groups.groups_run_whole_tiles,
     k_cut_is_plain,
     *slices.METHOD_RULES,
     *_in_range("base_m", "base_n"),
     base_m_aligned,
     base_n_aligned,
+    groups.groups_have_base_tiles,
     gemv_has_vector,
     memory_map.bias_fits,
     memory_map.channel_scales_fit,
@@ -155,5 +157,8 @@ HARDWARE_RULES = (
     memory_map.l1_fits,
     *_in_range(*SCHEDULE_FIELDS),
     *slices.SCHEDULE_RULES,
+    groups.groups_deal_in_turn,
+    groups.groups_are_not_balanced,
+    groups.only_for_groups,
     *GRID_RULES,
 )

@@ -1,7 +1,16 @@
-"""The timer's second pass: one core's tasks, emitted and played in order.
+"""The timer's last pass: one core's tasks, emitted and played in order.
 
 Two shortcuts skip what repeats. Within a task, spans are skipped once the pipes keep their distances from the cube.
-Between tasks, a task that was already played from the same state costs what it cost then.
+Between tasks, the walk remembers *states*, which are how the pipes stand after a task, and *moves*, which are a kind
+of task played from one state into another. A core with five equal tiles might go
+
+    start -> 1 -> 2 -> 2 -> 2 -> 2
+
+Its third tile ends as it began, so three moves are played, and the last of them is counted three times. The next core
+plays nothing, unless it has a new kind of task.
+
+With groups, tasks of many kinds follow each other in any order, and few moves would recur. So there a task is played
+at the typical height of its kind, and from the state that its own kind left.
 """
 
 from typing import NamedTuple
@@ -10,9 +19,10 @@ import numpy as np
 
 from ascend_kernels.config import CORE_SPLIT_K
 from ascend_kernels.emit.main_loop import emit_span, first_span, span_count
-from ascend_kernels.emit.tile_order import WHOLE, find_task, start_core
-from ascend_kernels.timing.l2_traffic import PHASES, phase_of
-from ascend_kernels.timing.workloads import sample_size, sampled_step
+from ascend_kernels.emit.schedule import WHOLE, find_task, start_core
+from ascend_kernels.timing.l2_traffic import phase_of
+from ascend_kernels.timing.sampling import sample_size, sampled_step
+from ascend_kernels.timing.typical_heights import HEIGHTS, typical_height
 from hwmodel.instructions import (
     A_SLOTS,
     COLUMN_SLOTS,
@@ -30,32 +40,41 @@ from hwmodel.support.compiled import Record, compiled, fields
 from hwmodel.timing.pipes import STEP_HISTORY, TALLIES, finish_time, let_write_out_run, play, reset
 
 WALKED_STEPS = 1024
-STATES, MOVES = 96, 192
+STATES, MOVES, KINDS = 96, 192, 128  # that are remembered; what does not fit is played each time
 _TOLERANCE = 0.003  # of the time skipped
 _START, _PRESENT = 0, STATES - 1
+_UNKNOWN = KINDS - 1  # stands for every kind of task that there was no room for
 
 # How closely to play. Without shortcuts for the first and last `shown_steps` and the first `shown_spans` of each.
 DETAIL = np.dtype(fields(np.int64, "exact traced_core shown_steps shown_spans"))
-# A task played from one remembered state into another.
-MOVE = np.dtype(
-    [*fields(np.int64, "source size length target"), ("cycles", np.float64), ("tally", np.float64, TALLIES)]
+# All that makes two tasks take different times from one state.
+KIND = np.dtype(
+    [
+        *fields(np.int64, "rows cols length phase"),
+        *fields(np.int64, "is_partial loads_resident accumulates converts"),
+        ("state", np.int64),  # the latest that such a task left, or _START
+    ]
 )
+MOVE = np.dtype([*fields(np.int64, "source kind target"), ("cycles", np.float64), ("tally", np.float64, TALLIES)])
 WALK = np.dtype(
     [
         *fields(np.float64, "cycles slices_done"),
         ("tally", np.float64, TALLIES),
         ("mark", np.float64, TALLIES),  # the tally at the span that later ones are compared with
-        *fields(np.int64, "states moves traced"),
+        *fields(np.int64, "states moves kinds"),  # how many are remembered
+        ("traced", np.int64),  # instructions
+        ("heights", HEIGHTS),
     ]
 )
 
 
 class Memory(NamedTuple):
-    """A walk's working arrays. `cores`, `buffers` and `last_sizes` hold one entry for each remembered state."""
+    """A walk's working arrays. `cores`, `buffers` and `last_kinds` hold one entry for each remembered state."""
 
     cores: np.ndarray
     buffers: np.ndarray
-    last_sizes: np.ndarray
+    last_kinds: np.ndarray
+    kinds: np.ndarray
     moves: np.ndarray
     regions: np.ndarray
     stream: np.ndarray
@@ -78,8 +97,7 @@ class Launch(NamedTuple):
 def forget(memory: Memory, walk: Record) -> None:
     """Keeps only the starting state, whose buffers the caller has planned."""
     reset(memory.cores[_START])
-    memory.last_sizes[_START] = 0
-    walk.states, walk.moves = 1, 0
+    walk.states, walk.moves, walk.kinds = 1, 0, 0
 
 
 @compiled
@@ -91,17 +109,22 @@ def walk_core(launch: Launch, memory: Memory, core: int, task: Record, walk: Rec
     for tally in range(TALLIES):
         walk.tally[tally] = 0.0
     start_core(task, core)
-    state, move = _START, 0
-    for index in range(sample_size(schedule, limit)):
-        step, weight = sampled_step(schedule, limit, index)
+    state, move, kind = _START, 0, 0
+    for index in range(sample_size(schedule, 1, limit)):
+        step, weight = sampled_step(schedule, 1, limit, index)
         if not find_task(launch.shape, launch.c, schedule, step, task):
             continue
-        phase = phase_of(schedule, launch.traffic, task.round)
-        size = _size_and_kind(launch, task, phase)
         shown = min(step, schedule.steps - 1 - step) < detail.shown_steps
-        move = walk.moves if shown else _known_move(memory, walk, move, state, size, task.k_end - task.k_start)
+        is_typical = launch.shape.groups > 1 and not (detail.exact or shown)
+        if is_typical and task.rows == task.whole_rows:
+            task.rows = typical_height(walk.heights, task.rows)
+        phase = phase_of(schedule, launch.traffic, task.round)
+        kind = _kind_of(launch, memory.kinds, walk, task, phase, kind)
+        if is_typical and state != _START and memory.kinds[kind].state != _START:
+            state = memory.kinds[kind].state
+        move = walk.moves if shown else _known_move(memory, walk, move, state, kind)
         if move == walk.moves:
-            _play_move(launch, memory, task, walk, state, size, phase, shown)
+            _play_move(launch, memory, task, walk, state, kind, phase, shown)
         taken = memory.moves[move]
         state = taken.target
         walk.cycles += weight * taken.cycles
@@ -113,22 +136,27 @@ def walk_core(launch: Launch, memory: Memory, core: int, task: Record, walk: Rec
 
 
 @compiled
-def _size_and_kind(launch: Launch, task: Record, phase: int) -> int:
-    """Gives one number for all but the K length that makes two tasks take different times.
-
-    One side of a task is at most MAX_STEPS times 4095, which is below 2**20, and the other below 2**33.
-    """
-    short, long = min(task.rows, task.cols), max(task.rows, task.cols)
-    size = ((long << 20 | short) << 1 | (task.rows < task.cols)) * PHASES + phase
-    converts = launch.c.algorithm == CORE_SPLIT_K and task.k_end == launch.shape.k
-    for kind in (
-        task.partial != WHOLE,
-        launch.c.full_load > 0 and task.loads_resident > 0,
-        task.accumulates > 0,
-        converts,
-    ):
-        size = size << 1 | kind
-    return size
+def _kind_of(launch: Launch, kinds: np.ndarray, walk: Record, task: Record, phase: int, latest: int) -> int:
+    """Gives the index of the task's kind, which is added if it is new. The search starts at the latest kind."""
+    sizes = task.rows, task.cols, task.k_end - task.k_start, phase
+    traits = (
+        int(task.partial != WHOLE),
+        int(launch.c.full_load > 0 and task.loads_resident > 0),
+        task.accumulates,
+        int(launch.c.algorithm == CORE_SPLIT_K and task.k_end == launch.shape.k),
+    )
+    for offset in range(walk.kinds):
+        index = latest + offset - (walk.kinds if latest + offset >= walk.kinds else 0)
+        kind = kinds[index]
+        same_sizes = (kind.rows, kind.cols, kind.length, kind.phase) == sizes
+        if same_sizes and (kind.is_partial, kind.loads_resident, kind.accumulates, kind.converts) == traits:
+            return index
+    index = walk.kinds
+    kind, walk.kinds = kinds[index], min(index + 1, _UNKNOWN)
+    kind.rows, kind.cols, kind.length, kind.phase = sizes
+    kind.is_partial, kind.loads_resident, kind.accumulates, kind.converts = traits
+    kind.state = _START
+    return index
 
 
 @compiled
@@ -137,19 +165,19 @@ def _drain(core: Record) -> float:
 
 
 @compiled
-def _known_move(memory: Memory, walk: Record, latest: int, state: int, size: int, length: int) -> int:
+def _known_move(memory: Memory, walk: Record, latest: int, state: int, kind: int) -> int:
     """Its index, or `walk.moves` if there is none. The latest move is the likeliest, so the search starts there."""
     for offset in range(walk.moves):
         index = latest + offset - (walk.moves if latest + offset >= walk.moves else 0)
         move = memory.moves[index]
-        if move.source == state and move.size == size and move.length == length:
+        if move.source == state and move.kind == kind:
             return index
     return walk.moves
 
 
 @compiled
 def _play_move(
-    launch: Launch, memory: Memory, task: Record, walk: Record, state: int, size: int, phase: int, shown: bool
+    launch: Launch, memory: Memory, task: Record, walk: Record, state: int, kind: int, phase: int, shown: bool
 ) -> None:
     """Plays the task into the next free move, and remembers it and its end state while there is room."""
     if state != _PRESENT:
@@ -157,21 +185,23 @@ def _play_move(
     core, move = memory.cores[_PRESENT], memory.moves[walk.moves]
     for tally in range(TALLIES):
         core.tally[tally] = 0.0
-    move.source, move.size, move.length, move.target = state, size, task.k_end - task.k_start, _PRESENT
+    move.source, move.kind, move.target = state, kind, _PRESENT
     move.cycles = _play_task(launch, memory, task, walk, memory.regions[phase], shown)
     for tally in range(TALLIES):
         move.tally[tally] = core.tally[tally]
-    if launch.detail.exact or shown:
+    if launch.detail.exact or shown or kind == _UNKNOWN:
         return
     for known in range(1, walk.states):
-        if memory.last_sizes[known] == size and _same_state(core, memory.cores[known], _TOLERANCE * move.cycles):
+        if memory.last_kinds[known] == kind and _same_state(core, memory.cores[known], _TOLERANCE * move.cycles):
             move.target = known
             break
     if move.target == _PRESENT and walk.states < _PRESENT:
         move.target = walk.states
         memory.cores[move.target], memory.buffers[move.target] = core, memory.buffers[_PRESENT]
-        memory.last_sizes[move.target] = size
+        memory.last_kinds[move.target] = kind
         walk.states += 1
+    if move.target != _PRESENT:
+        memory.kinds[kind].state = move.target
     if state != _PRESENT and move.target != _PRESENT and walk.moves < MOVES - 1:
         walk.moves += 1
 

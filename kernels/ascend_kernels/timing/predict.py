@@ -7,15 +7,30 @@ import numpy as np
 from ascend_kernels.config import Config, adds_slices, to_records
 from ascend_kernels.emit.main_loop import span_capacity
 from ascend_kernels.emit.memory_map import SUM_BYTES
+from ascend_kernels.emit.schedule import SCHEDULE, TASK, plan_schedule
 from ascend_kernels.emit.slots import BUFFERS, plan_buffers
-from ascend_kernels.emit.tile_order import SCHEDULE, TASK, plan_schedule
 from ascend_kernels.problem import Problem
 from ascend_kernels.problem_record import ADD, NO_EPILOGUE, shape_records
+from ascend_kernels.routing import drawn_rows
 from ascend_kernels.timing.barriers import reduced_at, repack_cycles
-from ascend_kernels.timing.core_walk import DETAIL, MOVE, MOVES, STATES, WALK, Launch, Memory, forget, walk_core
+from ascend_kernels.timing.core_walk import (
+    DETAIL,
+    KIND,
+    KINDS,
+    MOVE,
+    MOVES,
+    STATES,
+    WALK,
+    Launch,
+    Memory,
+    forget,
+    walk_core,
+)
+from ascend_kernels.timing.l2_reuse import LAST_READ, REMEMBERED_PANELS, REUSE, ROUND, History
 from ascend_kernels.timing.l2_traffic import LAST, OPENING, PHASES, TRAFFIC, price_phases
 from ascend_kernels.timing.slice_traffic import price_slices
-from ascend_kernels.timing.workloads import WORKLOAD, count_work
+from ascend_kernels.timing.typical_heights import count_heights
+from ascend_kernels.timing.workloads import COUNTED_STEPS, WORKLOAD, count_work
 from hwmodel.instructions import CUBE, FIXPIPE, INSTRUCTION, MTE1, MTE2, PIPE_NAMES, VECTOR, B
 from hwmodel.support.compiled import Record, compiled, fields
 from hwmodel.support.jit import entry_point
@@ -34,15 +49,16 @@ PREDICTION = np.dtype(
         *fields(np.int64, "last_core bounding_pipe"),  # its busiest pipe, as an index into PIPE_NAMES
     ]
 )
-PIPE_COLUMNS = PIPE_NAMES[:VECTOR]
 
 _PLAYED_CORES, _PLAYED_TASKS = 8, 1024  # short runs are cheap, and their cores differ most
 _CONTENDER = 0.6  # a core whose estimate is below this share of the busiest's cannot be the last
 _SAME_WORK = 0.97
 _ALL_CORES = -1
 _SCRATCH = np.dtype(
-    [("operation", OPERATION), ("schedule", SCHEDULE), ("traffic", TRAFFIC), ("task", TASK), ("walk", WALK)]
+    [("operation", OPERATION), ("schedule", SCHEDULE), ("traffic", TRAFFIC), ("reuse", REUSE), ("walk", WALK)]
 )
+_AVERAGED = [name for name in PREDICTION.names or () if PREDICTION[name] == np.float64]
+_ONE_GROUP, _ONE_SIZE = np.zeros((1, 1), np.int64), np.zeros(1, np.int64)
 _NO_TRACE = np.empty(0, INSTRUCTION)
 _SHORTCUTS, _EXACT = (np.array([(exact, _ALL_CORES, 0, 0)], DETAIL) for exact in (False, True))
 
@@ -51,28 +67,49 @@ def predict(problem: Problem, configs: np.ndarray, *, exact: bool = False) -> np
     """A PREDICTION for each CONFIG record. The configs must be legal.
 
     The problem's sizes may be columns, one for each config. `exact` plays every instruction of every core.
+    With groups, each figure is the mean over the routing's draws; `last_core` and `bounding_pipe` are the first draw's.
     """
-    return _run(problem, configs, _EXACT if exact else _SHORTCUTS, _NO_TRACE)[0]
+    detail = _EXACT if exact else _SHORTCUTS
+    if problem.groups == 1:
+        return _run(problem, configs, _ONE_GROUP, _ONE_SIZE, detail, _NO_TRACE)[0]
+    sizes, size_of = np.unique(np.atleast_1d(problem.m), return_inverse=True)
+    by_draw = np.stack([drawn_rows(problem, m) for m in sizes], axis=1) if len(sizes) else _ONE_GROUP[None]
+    draws = np.stack([_run(problem, configs, rows, size_of, detail, _NO_TRACE)[0] for rows in by_draw])
+    mean = draws[0].copy()
+    for name in _AVERAGED:
+        mean[name] = draws[name].mean(axis=0)
+    return mean
 
 
 def timeline(problem: Problem, config: Config, core: int, *, steps: int, spans: int, limit: int = 50_000) -> np.ndarray:
     """A core's instructions in its first and last `steps` tasks, stamped with cycles since the end of the launch.
 
-    After the first `spans` spans of a task, those that only repeat are left out.
+    After the first `spans` spans of a task, those that only repeat are left out. Groups have their first draw's rows.
     """
-    trace = np.zeros(limit, INSTRUCTION)
-    return trace[: _run(problem, to_records(config), np.array([(False, core, steps, spans)], DETAIL), trace)[1]]
+    trace, detail = np.zeros(limit, INSTRUCTION), np.array([(False, core, steps, spans)], DETAIL)
+    group_rows = drawn_rows(problem, problem.m)[:1].copy()
+    return trace[: _run(problem, to_records(config), group_rows, _ONE_SIZE, detail, trace)[1]]
 
 
 _constants = lru_cache(64)(constants_of)
 
 
-def _run(problem: Problem, configs: np.ndarray, detail: np.ndarray, trace: np.ndarray) -> tuple[np.ndarray, int]:
+def _run(
+    problem: Problem,
+    configs: np.ndarray,
+    group_rows: np.ndarray,
+    size_of: np.ndarray,
+    detail: np.ndarray,
+    trace: np.ndarray,
+) -> tuple[np.ndarray, int]:
+    """`group_rows` has the groups' rows at each distinct m, and `size_of` says which of those each config has."""
     predictions = np.zeros(len(configs), PREDICTION)
     shapes = shape_records(problem)
     if len(shapes) not in (1, len(configs)):
         raise ValueError(f"{len(shapes)} sizes do not match {len(configs)} configs")
-    traced = _predict_all(_constants(problem.chip), shapes, np.ascontiguousarray(configs), detail, predictions, trace)
+    traced = _predict_all(
+        _constants(problem.chip), shapes, group_rows, size_of, np.ascontiguousarray(configs), detail, predictions, trace
+    )
     return predictions, traced
 
 
@@ -80,6 +117,8 @@ def _run(problem: Problem, configs: np.ndarray, detail: np.ndarray, trace: np.nd
 def _predict_all(
     chips: np.ndarray,
     shapes: np.ndarray,
+    group_rows: np.ndarray,
+    size_of: np.ndarray,
     configs: np.ndarray,
     details: np.ndarray,
     predictions: np.ndarray,
@@ -87,9 +126,12 @@ def _predict_all(
 ) -> int:
     scratch = np.empty(1, _SCRATCH)
     work = scratch[0]
-    cores, buffers, sizes = np.empty(STATES, CORE), np.empty(STATES, BUFFERS), np.empty(STATES, np.int64)
+    cores, buffers, last_kinds = np.empty(STATES, CORE), np.empty(STATES, BUFFERS), np.empty(STATES, np.int64)
     moves, regions = np.empty(MOVES, MOVE), np.empty(PHASES * REGIONS, REGION).reshape(PHASES, REGIONS)
     workloads, stream = np.empty(int(chips[0].cores), WORKLOAD), np.empty(0, INSTRUCTION)
+    kinds, tasks = np.empty(KINDS, KIND), np.empty(len(workloads), TASK)
+    last_a, last_b = np.empty(REMEMBERED_PANELS, LAST_READ), np.empty(REMEMBERED_PANELS, LAST_READ)
+    history = History(np.empty(COUNTED_STEPS, ROUND), last_a, last_b)
     work.walk.traced = 0
     for index in range(len(configs)):
         shape, c = shapes[min(index, len(shapes) - 1)], configs[index]
@@ -99,11 +141,15 @@ def _predict_all(
         if span_capacity(shape, c, buffers[0]) > len(stream):
             stream = np.empty(span_capacity(shape, c, buffers[0]), INSTRUCTION)
         launch = Launch(chips[0], work.operation, shape, c, work.schedule, work.traffic, details[0])
+        plan_schedule(shape, c, group_rows[size_of[min(index, len(size_of) - 1)]], work.schedule)
+        count_work(chips[0], shape, c, work.schedule, buffers[0].span, tasks, workloads, history, work.reuse)
         _predict(
             launch,
-            Memory(cores, buffers, sizes, moves, regions, stream, trace),
+            Memory(cores, buffers, last_kinds, kinds, moves, regions, stream, trace),
             workloads,
-            work.task,
+            history,
+            work.reuse,
+            tasks[0],
             work.walk,
             predictions[index],
         )
@@ -111,15 +157,24 @@ def _predict_all(
 
 
 @compiled
-def _predict(launch: Launch, memory: Memory, workloads: np.ndarray, task: Record, walk: Record, out: Record) -> None:
+def _predict(
+    launch: Launch,
+    memory: Memory,
+    workloads: np.ndarray,
+    history: History,
+    reuse: Record,
+    task: Record,
+    walk: Record,
+    out: Record,
+) -> None:
     chip, shape, c, schedule = launch.chip, launch.shape, launch.c, launch.schedule
     _describe_operation(shape, launch.operation)
-    plan_schedule(shape, c, schedule)
-    count_work(shape, c, schedule, memory.buffers[0].span, task, workloads)
+    if shape.groups > 1:
+        count_heights(c, schedule.groups, walk.heights)
     if adds_slices(c):
         price_slices(chip, shape, c, schedule.slicing, launch.traffic, memory.regions)
     else:
-        price_phases(chip, shape, c, schedule, workloads, launch.traffic, memory.regions)
+        price_phases(chip, shape, c, schedule, workloads, history, reuse, launch.traffic, memory.regions)
     busiest = _estimate_cores(launch, memory.regions, workloads)
 
     forget(memory, walk)
@@ -131,7 +186,7 @@ def _predict(launch: Launch, memory: Memory, workloads: np.ndarray, task: Record
             core = turn if launch.detail.exact else _next_contender(c, workloads, _CONTENDER * busiest)
         if core < 0:
             break
-        if c.shuffle_k:
+        if c.shuffle_k and shape.groups == 1:  # each core starts at its own span; groups do not play that closely
             forget(memory, walk)
         walk_core(launch, memory, core, task, walk)
         slices_done = max(slices_done, walk.slices_done)
@@ -192,7 +247,7 @@ def _next_contender(c: Record, workloads: np.ndarray, least: float) -> int:
         if workloads[core].estimate > least:
             chosen, least = core, workloads[core].estimate
     for core in range(c.cores if chosen >= 0 else 0):
-        if workloads[core].signature == workloads[chosen].signature:
+        if workloads[core].twin == workloads[chosen].twin:
             workloads[core].estimate = 0.0
         elif workloads[core].estimate == least:  # the same work in another order must not crowd out other work
             workloads[core].estimate *= _SAME_WORK

@@ -10,6 +10,7 @@ from ascend_kernels.emit.memory_map import SUM_BYTES
 from ascend_kernels.emit.tile_grid import merged_tiles
 from ascend_kernels.problem import Problem
 from ascend_kernels.problem_record import shape_of
+from ascend_kernels.routing import mean_tile_rows
 from hwmodel.formats import FRACTAL, MX_GROUP, Format
 from hwmodel.instructions import VECTOR_CORES
 from hwmodel.support.compiled import Ints, Record, ceil_div
@@ -38,7 +39,8 @@ def physical_limits(problem: Problem) -> dict[str, Ints]:
     """Microseconds that no tiling can beat: all cubes at their peak, and each input read once from HBM."""
     shape, chip = shape_of(problem), problem.chip
     a_bytes, b_bytes = _element_bytes(problem.format), _element_bytes(problem.format_b)
-    input_bytes = (shape.a_batches * shape.m * a_bytes + shape.b_batches * shape.n * b_bytes) * shape.k
+    b_count = mean_tile_rows(problem, problem.m) if problem.groups > 1 else shape.b_batches  # empty groups read no B
+    input_bytes = (shape.a_batches * shape.m * a_bytes + b_count * shape.n * b_bytes) * shape.k
     macs = 1.0 * shape.batch * shape.m * shape.k * shape.n
     uncached = np.maximum(0.0, input_bytes - shape.warm * chip.l2_bytes)
     return {
@@ -68,6 +70,9 @@ def roofline(problem: Problem, c: Record) -> Roofline:
     rows = np.where((merged_m > 1) & (merged_m == tiles_m), c.merge_m_size, np.minimum(tile_m(c), shape.m))
     cols = np.where((merged_n > 1) & (merged_n == tiles_n), c.merge_n_size, np.minimum(tile_n(c), shape.n))
     mean_rows, mean_cols = _padded(shape.m) / tiles_m, _padded(shape.n) / tiles_n
+    if problem.groups > 1:
+        tiles_m = mean_tile_rows(problem, tile_m(c))
+        rows = mean_rows = FRACTAL * mean_tile_rows(problem, FRACTAL) / tiles_m
 
     slices = np.where(c.algorithm == SPLIT_K, c.k_splits, 1)
     tasks = shape.batch * tiles_m * tiles_n * slices

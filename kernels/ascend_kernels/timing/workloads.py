@@ -1,88 +1,96 @@
-"""How much work each core gets, so that only the busiest need be played."""
+"""The timer's first pass, over the tasks round by round: each core's work, and each round's use of L2."""
 
 import numpy as np
 
-from ascend_kernels.config import FULL_A, FULL_B
+from ascend_kernels.config import FULL_A, FULL_B, adds_slices
 from ascend_kernels.emit.main_loop import first_span
-from ascend_kernels.emit.tile_order import find_task, start_core
+from ascend_kernels.emit.schedule import find_task, start_core, step_by_round
+from ascend_kernels.timing.l2_reuse import History, count_task, end_round, finish_count, start_count, start_round
+from ascend_kernels.timing.sampling import LAST_STEPS, sample_size, sampled_step
 from hwmodel.formats import FRACTAL
 from hwmodel.support.compiled import Record, ceil_div, compiled, fields, round_up
 
-COUNTED_STEPS = 128
-_STRETCH = 16  # consecutive steps in a sample, since edge tiles recur in short patterns
-_LAST_STEPS = 3
+# A long run is counted through its first steps, whose tiles about fill L2, and then in a sample of the rest.
+_FOLLOWED_STEPS, _SAMPLED_STEPS = 96, 32
+COUNTED_STEPS = _FOLLOWED_STEPS + _SAMPLED_STEPS + LAST_STEPS
 
-# Loads are elements, with the last round's apart. Cores that run the same sizes in the same order have one signature.
-WORKLOAD = np.dtype(fields(np.float64, "macs outputs lengths loads last_loads estimate signature"))
-
-
-@compiled
-def sample_size(schedule: Record, limit: int) -> int:
-    """Counts the steps that `sampled_step` picks. With a `limit` of all the steps, it picks them all."""
-    return _size(schedule.steps // schedule.repeats, limit) * _size(schedule.repeats, _repeat_limit(schedule, limit))
-
-
-@compiled
-def sampled_step(schedule: Record, limit: int, index: int) -> tuple[int, float]:
-    """Gives a step and how many it stands for. Where steps come in runs of repeats, both levels are sampled."""
-    if schedule.repeats == 1:
-        return _sample(schedule.steps, limit, index)
-    repeat_limit = _repeat_limit(schedule, limit)
-    run_index, repeat_index = divmod(index, _size(schedule.repeats, repeat_limit))
-    run, runs = _sample(schedule.steps // schedule.repeats, limit, run_index)
-    repeat, repeats = _sample(schedule.repeats, repeat_limit, repeat_index)
-    return run * schedule.repeats + repeat, runs * repeats
+WORKLOAD = np.dtype(
+    [
+        ("macs", np.float64),  # multiply-adds, with tiles padded to whole fractals
+        ("outputs", np.float64),  # elements, padded likewise
+        ("lengths", np.float64),  # the K of all its tasks
+        *fields(np.float64, "loads last_loads"),  # elements, before the last round and in it
+        ("estimate", np.float64),  # cycles; a first guess, by which the timer picks the cores to play
+        *fields(np.int64, "twin former_twin"),  # the first core whose tasks have the same sizes, now and a step ago
+        *fields(np.int64, "rows loaded_rows length first_span"),  # the sizes of its present task; no rows if idle
+    ]
+)
 
 
 @compiled
-def _repeat_limit(schedule: Record, limit: int) -> int:
-    return limit if limit >= schedule.steps else _STRETCH
-
-
-@compiled
-def _size(steps: int, limit: int) -> int:
-    return min(steps, 1 + limit + _LAST_STEPS)
-
-
-@compiled
-def _sample(steps: int, limit: int, index: int) -> tuple[int, float]:
-    """A step and how many it stands for: the first, `limit` more in evenly spread stretches, and the last few."""
-    size = _size(steps, limit)
-    if size == steps or index == 0:
-        return index, 1.0
-    if index > limit:
-        return steps - size + index, 1.0
-    between = steps - 1 - _LAST_STEPS
-    stretch, stretches = (index - 1) // _STRETCH, limit // _STRETCH
-    gap = (between - limit) * (2 * stretch + 1) // (2 * stretches)
-    return index + gap, between / limit
-
-
-@compiled
-def count_work(shape: Record, c: Record, schedule: Record, span: int, task: Record, workloads: np.ndarray) -> None:
-    """Fills in each core's workload."""
+def count_work(
+    chip: Record,
+    shape: Record,
+    c: Record,
+    schedule: Record,
+    span: int,
+    tasks: np.ndarray,
+    workloads: np.ndarray,
+    history: History,
+    reuse: Record,
+) -> None:
+    """Fills in each core's workload, `history` and `reuse`. `tasks` is scratch, with one TASK for each core."""
+    counts_reuse = not adds_slices(c)  # `slice_traffic` prices those algorithms
+    start_count(shape, c, schedule, history, reuse)
     for core in range(c.cores):
-        macs = outputs = lengths = loads = last_loads = signature = 0.0
-        start_core(task, core)
-        for index in range(sample_size(schedule, COUNTED_STEPS)):
-            step, weight = sampled_step(schedule, COUNTED_STEPS, index)
-            if not find_task(shape, c, schedule, step, task):
-                continue
-            length = task.k_end - task.k_start
-            rows = task.rows + task.cols
-            if c.full_load and not task.loads_resident:
-                rows -= task.rows * (c.full_load == FULL_A) + task.cols * (c.full_load == FULL_B)
-            area = weight * round_up(task.rows, FRACTAL) * round_up(task.cols, FRACTAL)
-            outputs += area
-            macs += area * length
-            if task.round == schedule.rounds - 1:
-                last_loads += weight * rows * length
-            else:
-                loads += weight * rows * length
-            # Under shuffled K, where the short span falls differs from core to core.
-            shift = first_span(c, task, ceil_div(length, span)) if c.shuffle_k and length % span else 0
-            signature += np.sqrt(index + np.pi) * (task.rows + 1e4 * rows + np.e * length + 1e8 * shift)
-            lengths += weight * length
+        start_core(tasks[core], core)
         work = workloads[core]
-        work.macs, work.outputs, work.lengths = macs, outputs, lengths
-        work.loads, work.last_loads, work.signature = loads, last_loads, signature
+        work.macs = work.outputs = work.lengths = work.loads = work.last_loads = 0.0
+        work.twin = 0
+    size, last_round = sample_size(schedule, _FOLLOWED_STEPS, _SAMPLED_STEPS), schedule.rounds - 1
+    for index in range(size):
+        turn, weight = sampled_step(schedule, _FOLLOWED_STEPS, _SAMPLED_STEPS, index)
+        step = step_by_round(c, schedule, turn)
+        if counts_reuse and turn <= last_round:  # stream-K's last round may have two steps
+            start_round(history, reuse, turn, weight)
+        for core in range(c.cores):
+            task, work = tasks[core], workloads[core]
+            work.rows = work.loaded_rows = work.length = work.first_span = 0
+            if find_task(shape, c, schedule, step, task):
+                if counts_reuse:
+                    count_task(shape, c, schedule, task, history, reuse)
+                _add_task(c, task, span, weight, turn >= last_round, work)
+            _find_twin(workloads, core)
+        if counts_reuse and (turn < last_round or index == size - 1):
+            end_round(chip, history, reuse)
+    finish_count(chip, history, reuse, schedule.rounds if size == schedule.steps else _FOLLOWED_STEPS)
+
+
+@compiled
+def _add_task(c: Record, task: Record, span: int, weight: float, in_last_round: bool, work: Record) -> None:
+    work.rows, work.loaded_rows, work.length = task.rows, task.rows + task.cols, task.k_end - task.k_start
+    if c.full_load and not task.loads_resident:
+        work.loaded_rows -= task.rows * (c.full_load == FULL_A) + task.cols * (c.full_load == FULL_B)
+    if c.shuffle_k and work.length % span:  # where the short span falls then differs from core to core
+        work.first_span = first_span(c, task, ceil_div(work.length, span))
+    area = weight * round_up(task.rows, FRACTAL) * round_up(task.cols, FRACTAL)
+    work.outputs += area
+    work.macs += area * work.length
+    work.lengths += weight * work.length
+    if in_last_round:
+        work.last_loads += weight * work.loaded_rows * work.length
+    else:
+        work.loads += weight * work.loaded_rows * work.length
+
+
+@compiled
+def _find_twin(workloads: np.ndarray, core: int) -> None:
+    """Moves a core's twin on to the first core that had the same twin, and now has a task of the same sizes."""
+    work = workloads[core]
+    work.former_twin = work.twin
+    while work.twin < core:
+        other = workloads[work.twin]
+        same_sizes = other.rows == work.rows and other.loaded_rows == work.loaded_rows and other.length == work.length
+        if same_sizes and other.first_span == work.first_span and other.former_twin == work.former_twin:
+            return
+        work.twin += 1

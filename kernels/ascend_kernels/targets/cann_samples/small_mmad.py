@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ascend_kernels.config import COLUMN, NZ, STREAM_K
+from ascend_kernels.config import NZ, STREAM_K
 from ascend_kernels.emit.memory_map import cuts_k_tail
 from ascend_kernels.emit.tile_grid import (
     last_round_tiles,
@@ -14,10 +14,10 @@ from ascend_kernels.emit.tile_grid import (
     slice_length,
     tile_count,
 )
+from ascend_kernels.emit.tile_order import tile_number
 from ascend_kernels.problem import Problem
 from ascend_kernels.problem_record import shape_of
 from ascend_kernels.rule import at_least, hazard
-from ascend_kernels.targets.cann_samples.tiler_steps import WINDOW_ROWS
 from hwmodel.formats import FRACTAL
 from hwmodel.support.compiled import Ints, Record, ceil_div, round_up
 
@@ -85,11 +85,6 @@ def _bands(p: Problem, c: Record, axis: str) -> tuple[list[Band], Ints]:
 
 
 def _latest_turn(p: Problem, c: Record, row: Band, col: Band) -> Ints:
-    """The highest sequence number among the tiles where two bands cross, in SWAT or column order."""
+    """The highest sequence number among the tiles where two bands cross, in an order whose inner axis is M."""
     rows, cols = ceil_div(p.m, c.base_m), ceil_div(p.n, c.base_n)
-    last_window = np.maximum(rows // WINDOW_ROWS, 1) - 1
-    window = np.minimum(row.last // WINDOW_ROWS, last_window)
-    top = window * WINDOW_ROWS
-    height = np.where(window == last_window, rows - top, WINDOW_ROWS)
-    swept = np.where(window % 2 == 0, col.last, cols - 1 - col.first)
-    return np.where(c.order == COLUMN, col.last * rows + row.last, top * cols + swept * height + row.last - top)
+    return np.maximum(*(tile_number(c.order, rows, cols, row.last, end) for end in (col.first, col.last)))
