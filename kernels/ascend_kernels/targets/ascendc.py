@@ -7,7 +7,7 @@ import numpy as np
 
 from ascend_kernels.config import BLOCKS, FIELDS, Config
 from ascend_kernels.emit.memory_map import k_granule, l1_end
-from ascend_kernels.field import order_kind, order_numbers
+from ascend_kernels.field import UNVARIED, order_kind, order_numbers
 from ascend_kernels.kernel import LADDER, Kernel, Target
 from ascend_kernels.problem import Problem
 from ascend_kernels.problem_record import shape_of
@@ -50,6 +50,14 @@ def tile_within_m(p: Problem, c: Record) -> tuple[Ints, Ints]:
 @rule("Ascend C tile", "base_n is {value}, and n {n} rounds up to {limit}")
 def tile_within_n(p: Problem, c: Record) -> tuple[Ints, Ints]:
     return c.base_n, round_up(p.n, block(p))
+
+
+def _steps_within(axis: str) -> Rule:
+    return Rule(
+        "Ascend C tile",
+        f"step_{axis} is {{value}}, and {axis} {{{axis}}} makes {{limit}} tiles of base_{axis}",
+        lambda p, c: (getattr(c, f"step_{axis}"), ceil_div(getattr(p, axis), getattr(c, f"base_{axis}"))),
+    )
 
 
 @rule("Ascend C tile", "base_k is {value}, not a multiple of {limit}", multiple_of)
@@ -107,19 +115,22 @@ def block_grid(config: Config) -> tuple[int, int]:
 
 
 def _tiling_data(p: Problem, config: Config) -> dict[str, Any]:
+    step_m, step_n = config["step_m"], config["step_n"]
+    l1_tile = step_m * config["base_m"], step_n * config["base_n"]
     single_m, single_n = (
-        min(size, round_up(ceil_div(size, parts), base))
-        for size, parts, base in zip((p.m, p.n), block_grid(config), (config["base_m"], config["base_n"]), strict=True)
+        min(size, round_up(ceil_div(size, parts), side))
+        for size, parts, side in zip((p.m, p.n), block_grid(config), l1_tile, strict=True)
     )
     chunk_a, chunk_b, window = config["k_l1_a"], config["k_l1_b"], config["scale_k_l1"]
     step_a, step_b = chunk_a // config["base_k"], chunk_b // config["base_k"]
+    slots_a, slots_b = config["buffer_depth"], config["buffer_depth_b"] or config["buffer_depth"]
     return {
         "usedCoreNum": ceil_div(p.m, single_m) * ceil_div(p.n, single_n),
         **{"M": p.m, "N": p.n, "Ka": p.k, "Kb": p.k},
         **{"singleCoreM": single_m, "singleCoreN": single_n, "singleCoreK": p.k},
         **{"baseM": config["base_m"], "baseN": config["base_n"], "baseK": config["base_k"]},
-        **{"stepM": 1, "stepN": 1, "stepKa": step_a, "stepKb": step_b},
-        **{"depthA1": step_a * config["buffer_depth"], "depthB1": step_b * config["buffer_depth"]},
+        **{"stepM": step_m, "stepN": step_n, "stepKa": step_a, "stepKb": step_b},
+        **{"depthA1": step_m * step_a * slots_a, "depthB1": step_n * step_b * slots_b},
         **{"dbL0A": config["l0_buffers"], "dbL0B": config["l0_buffers"], "dbL0C": config["l0c_buffers"]},
         **{"isBias": int(p.bias), "iterateOrder": 0},
         **({"mxTypePara": window // chunk_a | window // chunk_b << 8 | 1 << 16 | 1 << 24} if p.format.mx else {}),
@@ -131,6 +142,7 @@ MATMUL = Kernel(
     "ascendc",
     tunes={
         **dict.fromkeys(("order", "base_m", "base_n", "base_k", "k_l1_a", "k_l1_b", "scale_k_l1"), LADDER),
+        **dict.fromkeys(("step_m", "step_n", "buffer_depth_b"), UNVARIED),
         "buffer_depth": (2,),
         "l0_buffers": (2,),
         "l0c_buffers": (1, 2),
@@ -142,8 +154,11 @@ MATMUL = Kernel(
         in_blocks,
         tile_within_m,
         tile_within_n,
+        _steps_within("m"),
+        _steps_within("n"),
         step_aligned,
         *(only(name, 1, 2) for name in ("buffer_depth", "l0_buffers", "l0c_buffers")),
+        only("buffer_depth_b", 0, 1, 2),
         whole_steps("k_l1_a", "Ascend C steps"),
         whole_steps("k_l1_b", "Ascend C steps"),
         nested_chunks("Ascend C steps"),
