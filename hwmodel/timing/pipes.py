@@ -171,6 +171,7 @@ def _load(chip: Record, operation: Record, region: Record, core: Record, load: R
         core.free[load.reads] = end + chip.handover_cycles
     _occupy(core, MTE2, load, start, end)
     if load.flags & IN_UB:  # it does not leave the core, and has no latency to speak of
+        core.tally[MTE2] -= max(0.0, min(end, core.loaded) - start)  # counted already, as the last load's latency
         core.ready[load.writes] = max(end, core.loaded) + chip.flag_cycles
         return
     core.tally[MTE2] += chip.load_latency - max(0.0, core.loaded - start)  # latency that no transfer overlaps

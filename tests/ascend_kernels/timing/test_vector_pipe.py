@@ -36,6 +36,7 @@ def test_shortcuts_match_playing_everything(seed, slowdown):
     assert len(configs) > 5
     assert quick["time_us"] == pytest.approx(exact["time_us"], rel=0.01)
     assert (quick["time_us"] > max(physical_limits(problem).values())).all()
+    assert all((quick[f"{pipe}_us"] < quick["time_us"]).all() for pipe in isa.PIPE_NAMES)
 
 
 @pytest.mark.parametrize("chip", ["910b3", "950pr"])
