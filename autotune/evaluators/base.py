@@ -33,6 +33,7 @@ class Evaluator(Protocol):
     batch: int = 1  # trials that it takes at once
     timeout: float = 0  # seconds; a stored failure is tried again under a longer one
     takes_extras: bool = True  # whether it understands parameters that the model does not know
+    checks_output: bool = False  # whether every outcome that has a time is `checked`
 
     def evaluate(self, problem: Problem, proposals: Sequence[Proposal]) -> Iterator[tuple[int, Outcome]]:
         """Yields each proposal's index and outcome, as soon as it is known."""
@@ -47,8 +48,8 @@ class Evaluator(Protocol):
         """Picks the kernels that it can run at all."""
         return tuple(kernels)
 
-    def controls(self, problem: Problem, kernels: Sequence[Kernel]) -> list[Proposal]:
-        """Gives trials that test the set-up. They run with the defaults, and are never recommended."""
+    def controls(self, problem: Problem, layout: str) -> list[Proposal]:
+        """Gives trials that test the set-up for weights of this layout. They run first, and are never recommended."""
         return []
 
     def tunable(self, kernels: Sequence[Kernel], defaults: Tried) -> tuple[Kernel, ...]:

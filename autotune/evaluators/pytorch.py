@@ -34,12 +34,12 @@ _EVICTING_L2S = 2  # operands of this many times L2 pass between two uses of one
 
 class TorchEvaluator(DeviceEvaluator):
     takes_extras = False
+    checks_output = True
 
     def __init__(self, options: SearchOptions):
         super().__init__(options)
         if missing := [name for name in ("torch", "torch_npu") if find_spec(name) is None]:
             raise InputError(f"the evaluator torch needs {' and '.join(missing)}, which {sys.executable} cannot import")
-        self._layout = "nd"
 
     @property
     def identity(self) -> Any:
@@ -48,8 +48,8 @@ class TorchEvaluator(DeviceEvaluator):
     def runnable(self, problem: Problem, kernels: Sequence[Kernel]) -> tuple[Kernel, ...]:
         return runnable_in_torch(problem, kernels)
 
-    def controls(self, problem: Problem, kernels: Sequence[Kernel]) -> list[Proposal]:
-        return [slow_control(problem, self._layout)]
+    def controls(self, problem: Problem, layout: str) -> list[Proposal]:
+        return [slow_control(problem, layout)]
 
     def run_once(self, problem: Problem, proposal: Proposal, device: int | None) -> Outcome:
         if proposal != slow_control(problem, proposal.config["layout"]):
@@ -73,7 +73,9 @@ class TorchEvaluator(DeviceEvaluator):
 
     def remarks(self, problem: Problem, trials: Tried) -> list[str]:
         control = _control_among(trials)
-        if not control or not _is_ignored(control):
+        if not control:
+            return [f"No entry was tried, since a run without a bank failed: {trials[-1][1].reason}."]
+        if not _is_ignored(control):
             return []
         return [
             f"A bank has no effect on this shape: an entry made to be slow took {control.time_us:.2f} us, against "

@@ -67,7 +67,7 @@ def conclude(
     else:
         policy = measured_policy(policy, [ranked[row] for row in contending], trials.untuned_us)
     rows, allowed = np.arange(len(ranked)), np.ones(len(ranked), bool)
-    is_default = np.array([trial is default for trial in ranked])
+    is_default = np.array([trial is default for trial in ranked], bool)
     is_fallback = np.isin(rows, contending) & policy.defaults.is_fallback(batch)
     allowed[vendors] = settings.usable(batch[vendors])
     allowed[contending] = True

@@ -28,6 +28,7 @@ class Objection(IntFlag):
     WORSE_HAZARD = 1  # a common hazard, which the default lacks or has less severely
     GRAVE_HAZARD = 2  # one that is avoided even if the default has it
     UNWANTED_NZ = 4
+    NOT_RETILABLE = 8  # the kernel could run it, but cannot be given it for this problem
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Policy:
     defaults: Defaults
     min_gain: float
     measured: bool = False  # whether the times of the rows, and of the default, come from a device
+    checks_output: bool = False  # whether a row that a device has timed also gave the right output there
 
     @property
     def _hazards(self) -> dict[str, Hazard]:
@@ -47,7 +49,13 @@ class Policy:
             if self.defaults.is_users:
                 rows = rows[~self.defaults.is_fallback(batch[rows])]
             found[rows] |= Objection.UNWANTED_NZ
+        if fixed := [
+            index for index, kernel in enumerate(batch.kernels) if not kernel.retilable(self.defaults.problem)
+        ]:
+            found[np.isin(batch.kernel_index, fixed) & ~self.defaults.is_fallback(batch)] |= Objection.NOT_RETILABLE
         for name, has_it in batch.hazards.items():
+            if self.measured and self.checks_output and self._hazards[name].cleared_by_check:
+                continue
             if severity := self._hazards[name].severity:
                 rows = np.flatnonzero(has_it)
                 shared = rows[self.defaults.hazards(batch.m[rows]).get(name, slice(0))]

@@ -1,5 +1,8 @@
 """A search's result, which prints as one screen of text, 80 columns wide."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import pandas as pd
 
 from autotune.accuracy.uncertainty import MIN_GAIN
@@ -61,7 +64,8 @@ def _verdict(result: Findings) -> str:
         return f"{result.no_default}. No gain can be stated."
     default, board = result.default, result.leaderboard
     if default and (board["default"] & board["recommended"]).any():
-        return f"Keep the default, which is {result.gain_over}: {_why_no_other(sound_rows(board))}."
+        why = _why_no_other(sound_rows(board), default.config["layout"])
+        return f"Keep the default, which is {result.gain_over}: {why}."
     named = f"{result.gain_over} ({f'{default.kernel}, ' if default else ''}{microseconds(result.default_us)} us)"
     if result.gain <= 0:
         comparison = f"It takes {-result.gain:.1%} more time than {named}"
@@ -75,13 +79,19 @@ def _verdict(result: Findings) -> str:
     return f"{comparison}."
 
 
-def _why_no_other(sound: pd.DataFrame) -> str:
+def _obstacle(row: Mapping[str, Any], default_layout: str) -> str:
+    """Says why a leaderboard's row is not admitted."""
+    if row["layout"] == "nz" != default_layout:
+        return "need NZ weights"
+    return f"have hazard {row['hazards']}" if row["hazards"] else "cannot be given to the kernel for this shape"
+
+
+def _why_no_other(sound: pd.DataFrame, default_layout: str) -> str:
     faster = sound[sound["gain"] >= _VISIBLE_GAIN]
     if faster.empty:
         return f"none of the {len(sound) - 1} other configs that were tried is faster"
     if not faster["admitted"].any():
-        needs = faster["hazards"].where(faster["layout"] == "nd", "")
-        obstacles = dict.fromkeys(f"have hazard {each}" if each else "need NZ weights" for each in needs)
+        obstacles = dict.fromkeys(_obstacle(row, default_layout) for row in faster.to_dict("records"))
         return f"the faster configs that were tried {' or '.join(obstacles)}"
     rival = faster[faster["admitted"]].iloc[0]
     if rival["gain_low"] <= 0 and rival["gain"] >= MIN_GAIN:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ascend_kernels.batch import Batch
+from ascend_kernels.config import NZ
 from ascend_kernels.kernel import Proposal
 from ascend_kernels.problem import PROBLEM_FIELDS, Problem, make_problem
 from ascend_kernels.targets import default_target, find_target
@@ -53,7 +54,7 @@ class Search:
         self.evaluator = make_evaluator(options)
         self.settings = self._settings(options.space)
         self.defaults = Defaults(problem, self.target, self.settings, options.baseline)
-        self.policy = Policy(self.defaults, options.min_gain)
+        self.policy = Policy(self.defaults, options.min_gain, checks_output=self.evaluator.checks_output)
 
     def _settings(self, space: Mapping[str, Any] | None) -> Settings:
         problem, options, runnable = self.problem, self.options, self.evaluator.runnable
@@ -109,6 +110,10 @@ class Search:
         contenders, vendors = self.contenders(), self.vendor_tilings()
         firsts = list({each.key: each for each in (*contenders, *vendors)}.values())
         trials = self._predict(firsts) if self.evaluator.source == MODEL else self._measure(firsts, contenders)
+        if trials.untuned_us and not trials.finished:  # the device ignores any tiling, and we do not know its own
+            unmeasured: dict[str, Any] = dict.fromkeys(("repeats", "timeout", "devices", "storage", "trials"))
+            predicted = Search(self.problem, replace(self.options, evaluator=MODEL, **unmeasured)).run()
+            return replace(predicted, notes=[*trials.notes, *predicted.notes])
         findings = conclude(self.space, self.target, self.policy, trials, contenders, vendors)
         return SearchResult(**vars(findings))
 
@@ -139,7 +144,7 @@ class Search:
         problem, evaluator, space = self.problem, self.evaluator, self.space
         journal = Journal(open_storage(self.options.storage), problem, self.target, evaluator)
         with evaluator:
-            controls = evaluator.controls(problem, self.settings.kernels)
+            controls = evaluator.controls(problem, "nz" if self.settings.codes.get("layout") == [NZ] else "nd")
             journal.settle([*firsts, *controls])
             tried = [(each, journal.finished[each.key].outcome) for each in (*firsts, *controls)]
             if (tunable := evaluator.tunable(self.settings.kernels, tried)) != self.settings.kernels:

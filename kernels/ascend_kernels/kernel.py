@@ -66,6 +66,9 @@ class Kernel:
     baseline_note: str = ""  # what the baseline is, where the vendor's choice is not known exactly
     tiling_data: Callable[[Problem, Config], dict[str, Any]] = lambda problem, config: {}  # in the target's own names
     unread_fields: Sequence[str] = ()  # of the tiling data: the kernel ignores them, so a stored value may differ
+    retilable: Callable[[Problem], bool] = lambda problem: (
+        True
+    )  # whether it can be given any tiling but its own, at any m
     executable: Callable[[Problem], str] | None = None
     rounding: str | None = None  # of tf32 inputs, where it is built in
 

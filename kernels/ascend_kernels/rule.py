@@ -80,6 +80,7 @@ class Hazard(Rule):
     """
 
     severity: Callable[[Any], Ints] | None = None  # of configs
+    cleared_by_check: bool = False  # whether it no longer counts once a device's output has matched a reference
 
 
 def hazard(
@@ -87,9 +88,10 @@ def hazard(
     message: str,
     holds: Callable[[Ints, Ints], Ints] = at_most,
     severity: Callable[[Any], Ints] | None = None,
+    cleared_by_check: bool = False,
 ) -> Callable[[Check], Hazard]:
     """Makes a Hazard of the function below it."""
-    return lambda check: Hazard(name, message, check, holds, severity)
+    return lambda check: Hazard(name, message, check, holds, severity, cleared_by_check)
 
 
 def first_broken(rules: Sequence[Rule], problem: Problem, records: np.ndarray) -> np.ndarray:

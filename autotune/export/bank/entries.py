@@ -9,11 +9,12 @@ from itertools import product
 import numpy as np
 
 from ascend_kernels.batch import Batch
-from ascend_kernels.config import encode
+from ascend_kernels.config import Config, encode
 from ascend_kernels.kernel import Proposal
 from ascend_kernels.problem import Problem
 from ascend_kernels.targets import cann
 from ascend_kernels.targets.cann.bank import Key, key_of, kinds_sharing_key, operator_of, sizes_sharing_key
+from autotune.accuracy.uncertainty import MIN_GAIN
 from autotune.export.intervals import Interval
 from autotune.table.sources import MEASURED
 from hwmodel.chips.chip import Chip, family_files
@@ -51,6 +52,11 @@ class Entry:
     def key(self) -> Key:
         return key_of(self.problem, self.nz)
 
+    @cached_property
+    def default(self) -> Config | None:
+        """The operator's own tiling, where we know it."""
+        return None if self.interval.kernel is cann.QUANT else cann.BASE.default(self.problem, self.nz)
+
     @property
     def knowledge(self) -> dict[str, int]:
         return self.interval.kernel.tiling_data(self.problem, self.interval.config)
@@ -74,8 +80,11 @@ def bank_entries(intervals: Sequence[Interval]) -> list[Entry]:
 
 def _judged(interval: Interval) -> list[Entry]:
     entries = list(_by_key(interval))
-    reasons = _lacks_gain(interval, entries)
-    if _needs_check(interval) and not (entries[0].measured and interval.entry.get("checked") is True):
+    if not interval.kernel.retilable(interval.problem):
+        return [replace(entry, left_out=LeftOut.SHARED_K) for entry in entries]
+    is_measured = entries[0].measured
+    reasons = [_lacks_measured_gain(each) for each in entries] if is_measured else _lack_predicted_gain(entries)
+    if _needs_check(interval) and not (is_measured and interval.entry.get("checked")):
         reasons = [reason or LeftOut.UNCHECKED for reason in reasons]
     if not all(reasons):
         reasons = [reason or unsafe for reason, unsafe in zip(reasons, _unsafe(interval, entries), strict=True)]
@@ -95,20 +104,28 @@ def _needs_check(interval: Interval) -> bool:
     return interval.kernel is cann.QUANT or bool(interval.kernel.met_hazards(interval.problem, interval.config))
 
 
-def _lacks_gain(interval: Interval, entries: Sequence[Entry]) -> list[LeftOut | None]:
-    """A prediction is made again at each key: the table has times only for the ends, and may have another baseline."""
-    stored = list(zip(interval.entry["time_us"], interval.entry["default_us"], strict=True))
-    defaults = [
-        cann.BASE.default(each.problem, each.nz) if interval.kernel is not cann.QUANT else None for each in entries
-    ]
-    if all(default_us is not None and time_us >= default_us for time_us, default_us in stored):
+def _stored_gains(interval: Interval) -> list[float | None]:
+    """Gives the gains at the two ends of an interval, or None where the table has no time for the default."""
+    times = zip(interval.entry["time_us"], interval.entry["default_us"], strict=True)
+    return [1 - time_us / default_us if default_us else None for time_us, default_us in times]
+
+
+def _lacks_measured_gain(entry: Entry) -> LeftOut | None:
+    gains = [gain for gain in _stored_gains(entry.interval) if gain is not None]
+    if not gains:
+        return LeftOut.UNKNOWN_DEFAULT
+    # With no default config to keep, a search hands out its fastest trial, even one that gains only by noise.
+    enough = min(gains) >= MIN_GAIN if entry.default is None else min(gains) > 0
+    return None if enough and entry.default != entry.interval.config else LeftOut.NO_GAIN
+
+
+def _lack_predicted_gain(entries: Sequence[Entry]) -> list[LeftOut | None]:
+    """Predicts again at each key, since the table has times only for the ends, and may have had another baseline."""
+    interval = entries[0].interval
+    if all(gain is not None and gain <= 0 for gain in _stored_gains(interval)):
         return [LeftOut.NO_GAIN] * len(entries)
-    if entries[0].measured:
-        if any(default_us is None for _, default_us in stored):
-            return [LeftOut.UNKNOWN_DEFAULT] * len(entries)
-        return [LeftOut.NO_GAIN if default == interval.config else None for default in defaults]
     reasons: list[LeftOut | None] = [LeftOut.UNKNOWN_DEFAULT] * len(entries)
-    if known := {place: Proposal(cann.BASE, default) for place, default in enumerate(defaults) if default}:
+    if known := {place: Proposal(cann.BASE, each.default) for place, each in enumerate(entries) if each.default}:
         ms = np.array([entries[place].problem.m for place in known])
         ours = Batch.of(interval.problem, [Proposal(interval.kernel, interval.config)]).at_each(ms).timed()
         theirs = Batch.of(interval.problem, list(known.values())).at(ms).timed()
@@ -132,8 +149,6 @@ def _unsafe(interval: Interval, entries: Sequence[Entry]) -> list[LeftOut | None
     legal_at_m = legal.reshape(len(ms), -1)
 
     def fault(entry: Entry, own_ms: range) -> LeftOut | None:
-        if kernel is cann.BASE and len(ks) > 1:
-            return LeftOut.SHARED_K
         corners = product(*({sizes[0], sizes[-1]} for sizes in (own_ms, ks, ns)))  # no field falls as a size grows
         needed = (kernel.tiling_data(problem.with_sizes(m=m, k=k, n=n), config) for m, k, n in corners)
         is_safe = all(legal_at_m[m - ms[0]].all() for m in own_ms) and all(each == entry.knowledge for each in needed)

@@ -11,6 +11,8 @@ from ascend_kernels.problem import make_problem
 from ascend_kernels.targets import cann, default_target, kernels_for
 from ascend_kernels.targets.cann.bank import key_id, key_of, kinds_sharing_key, sizes_sharing_key
 from ascend_kernels.targets.cann.knowledge import KNOWLEDGE_FIELDS
+from autotune.options import SearchOptions
+from autotune.tuning.search import Search
 from hwmodel.support.errors import InputError
 from locations import TEST_DATA
 
@@ -123,3 +125,36 @@ def test_caveats_name_what_keeps_a_bank_from_working():
     assert "4097 to 4111" in cann.TARGET.caveats(layer(k=4099))[0]
     assert "without reading its bank" in cann.TARGET.caveats(layer(m=512, dtype="w8a8"))[0]
     assert cann.TARGET.caveats(layer(m=64, dtype="w8a8")) == []
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"dtype": "w8a8"},
+        {"dtype": "int8", "scale": "channel", "out_dtype": "fp16"},
+        {"bias_dtype": "fp16", "dtype": "fp16"},
+    ],
+)
+def test_what_a_search_may_pick_is_legal_for_the_other_types_that_share_its_key(options):
+    problem = layer(m=512, **options)
+    space = Search(problem, SearchOptions(target="cann")).space
+    for kernel, _, own in space.batch(np.linspace(0, space.legal - 1, 5000, dtype=int)).by_kernel():
+        for kind in kinds_sharing_key(problem):
+            assert kernel.legal(kind, own.configs).all(), kind
+
+
+def test_a_search_keeps_the_default_where_a_bank_could_not_hold_its_choice():
+    def search(k):
+        options = SearchOptions(target="cann", space={"kernel": "matmul_v3"})
+        return Search(layer(1280, k, 2816), options).run()
+
+    assert search(4096).gain > 0
+    unaligned = search(4099)
+    assert unaligned.gain == 0 and unaligned.best.time_us < unaligned.default.time_us
+    assert "cannot be given to the kernel" in " ".join(str(unaligned).split())
+
+
+def test_nz_weights_have_their_own_default():
+    problem = layer(128, 4096, 4096)  # with ND weights a closed tiler takes this shape
+    assert Search(problem, SearchOptions(target="cann", trials=1)).run().gain is None
+    assert Search(problem, SearchOptions(target="cann", trials=1, space={"layout": "nz"})).run().default

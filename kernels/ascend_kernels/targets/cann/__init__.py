@@ -31,7 +31,8 @@ def _caveats(p: Problem) -> list[str]:
         caveats.append("PyTorch probably sends this shape to MatMulV2, where a bank does nothing; a profile will tell.")
     if probably_skips_quant_bank(p):
         caveats.append(f"{QUANT_MATMUL} probably tiles this shape without reading its bank.")
-    if operator_of(p) == MATMUL and len(shared := sizes_sharing_key(p, "k")) > 1:
+    if operator_of(p) == MATMUL and not BASE.retilable(p):
+        shared = sizes_sharing_key(p, "k")
         caveats.append(
             f"A bank cannot hold a {BASE.name} config for k {p.k}: its key also serves k from {shared[0]} to "
             f"{shared[-1]}, which would get wrong sums."

@@ -7,6 +7,7 @@ from ascend_kernels.field import UNVARIED, Derivation, Value
 from ascend_kernels.kernel import LADDER, Kernel
 from ascend_kernels.problem import Problem
 from ascend_kernels.rule import rule
+from ascend_kernels.targets.cann.bank import sizes_sharing_key
 from ascend_kernels.targets.cann.knowledge import BLOCK_ORDERS, knowledge_of
 from ascend_kernels.targets.cann.paths import default_tiling
 from ascend_kernels.targets.cann.repacking import element_bytes, repacks_a, repacks_b
@@ -22,10 +23,13 @@ def sizes_fit(p: Problem, c: Record) -> tuple[Ints, Ints]:
     return np.maximum(np.maximum(p.m, p.k), p.n), MAX_INT
 
 
+def operand_slot_bytes(p: Problem, c: Record) -> Ints:
+    return (l1_m(c) * c.k_l1_a * c.buffer_depth + l1_n(c) * c.k_l1_b * depth_b(c)) * element_bytes(p)
+
+
 @rule("MatMulV3 L1", "the slots of A and B need {value} bytes, and the operator leaves them {limit}")
 def slots_fit(p: Problem, c: Record) -> tuple[Ints, Ints]:
-    elements = l1_m(c) * c.k_l1_a * c.buffer_depth + l1_n(c) * c.k_l1_b * depth_b(c)
-    return elements * element_bytes(p), p.room("l1") - p.bias * BIAS_L1_BYTES
+    return operand_slot_bytes(p, c), p.room("l1") - p.bias * BIAS_L1_BYTES
 
 
 @rule("CANN slots", "an operand has {value} slots in L1 or L0, and the operator has at most {limit}")
@@ -88,4 +92,5 @@ BASE = Kernel(
     vendor_tiling=_default,
     nz_tiling=lambda p: _default(p, nz=True),
     tiling_data=knowledge_of,
+    retilable=lambda p: len(sizes_sharing_key(p, "k")) == 1,  # an entry holds k itself, as singleCoreK
 )

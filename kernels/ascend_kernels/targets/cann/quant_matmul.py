@@ -8,13 +8,14 @@ from ascend_kernels.field import LADDER, UNVARIED, order_kind, order_numbers
 from ascend_kernels.kernel import Kernel, Lacks, Refusal
 from ascend_kernels.problem import Problem
 from ascend_kernels.rule import rule
-from ascend_kernels.targets.cann.matmul_v3 import sizes_fit, two_slots
+from ascend_kernels.targets.cann.matmul_v3 import operand_slot_bytes, sizes_fit, two_slots
 from ascend_kernels.targets.shared import BIASES, SCALES, Accepts, nested_chunks, only, whole_blocks, whole_steps
 from hwmodel.formats import FRACTAL
 from hwmodel.support.compiled import Ints, Record, ceil_div, round_up
 
 _SCALES = (*SCALES, "token scale", *(f"{scale} on the vector cores" for scale in SCALES))
 _ACCEPTS = Accepts({"int8": ("fp16", "bf16")}, features=(*BIASES, *_SCALES))
+_SCALE_BYTES, _BIAS_BYTES = 8, 4
 _ALWAYS_TWO = ("db_l0a", "db_l0b", "db_cub")
 _ALWAYS_ONE = (
     *("m_al1", "n_bl1", "k_dim", "db_aub", "db_bub", "n_cub", "m_aub", "k_aub", "k_bub", "n_bub"),
@@ -37,6 +38,17 @@ def every_core_has_work(p: Problem, c: Record) -> tuple[Ints, Ints]:
     height = round_up(ceil_div(p.m, rows), FRACTAL)
     width = round_up(ceil_div(p.n, cols), FRACTAL if p.trans_b else c.base_n)
     return ((rows - 1) * height >= p.m) | ((cols - 1) * width >= p.n), 0
+
+
+# The next two hold whatever the problem's scale and bias, since problems with others share its key in the bank.
+@rule("QuantBatchMatmulV3 tile", "base_n is {value}, and a write-out has scales and bias for at most {limit} columns")
+def columns_fit(p: Problem, c: Record) -> tuple[Ints, Ints]:
+    return c.base_n, min(p.chip.fixpipe_buffer_bytes // _SCALE_BYTES, p.chip.bias_table_bytes // _BIAS_BYTES)
+
+
+@rule("QuantBatchMatmulV3 L1", "the slots, with a scale and a bias for each column, need {value} bytes of {limit}")
+def slots_fit(p: Problem, c: Record) -> tuple[Ints, Ints]:
+    return operand_slot_bytes(p, c) + c.base_n * (_SCALE_BYTES + _BIAS_BYTES), p.room("l1")
 
 
 def _knowledge(p: Problem, config: Config) -> dict[str, int]:
@@ -65,12 +77,14 @@ QUANT = Kernel(
     fixed={"split_flags": True, "cores": lambda p, c: np.multiply(*order_numbers(c.order))},
     own_rules=(
         sizes_fit,
+        columns_fit,
         *whole_blocks("QuantBatchMatmulV3 tile", "base_k"),
         two_slots,
         only("l0c_buffers", 1, 2),
         whole_steps("k_l1_a", "QuantBatchMatmulV3 steps"),
         whole_steps("k_l1_b", "QuantBatchMatmulV3 steps"),
         nested_chunks("QuantBatchMatmulV3 steps"),
+        slots_fit,
         in_blocks,
         every_core_has_work,
     ),

@@ -35,16 +35,16 @@ _PATTERN: dict[str, Derivation] = {
 }
 
 
-def _departs_from_patterns(p: Problem, c: Record) -> tuple[Ints, Ints]:
+@hazard(
+    "untried pattern",
+    "this is none of the vendor's split-K patterns, and 3% of such entries failed on a 910B3",
+    cleared_by_check=True,
+)
+def untried_pattern(p: Problem, c: Record) -> tuple[Ints, Ints]:
     departs = (c.step_m > 3) | ((c.step_n != 1) & ((c.step_n != 3) | (c.step_m != 1)))
     for name, setting in _PATTERN.items():
         departs = departs | ((depth_b(c) if name == "buffer_depth_b" else getattr(c, name)) != setting(p, c))
     return departs, 0
-
-
-untried_pattern = hazard(
-    "untried pattern", "this is none of the vendor's split-K patterns, and 3% of such entries failed on a 910B3"
-)(_departs_from_patterns)
 
 
 @rule("MatMulV3 split-K", "k {k} makes {value} slices of {k_l1_a}, and this kernel needs {limit}", at_least)
@@ -87,6 +87,7 @@ CORE_SPLIT_K = replace(
     hazards=(untried_pattern,),
     vendor_tiling=lambda p: None,
     nz_tiling=None,
+    retilable=lambda p: True,
 )
 
 
@@ -120,7 +121,11 @@ def _cores_for_slices(p: Problem, c: Record) -> Ints:
     return ceil_div(slices, ceil_div(slices, p.chip.cores))
 
 
-@hazard("unexplained failures", "about 1% of deterministic split-K entries failed on a 910B3, for no known cause")
+@hazard(
+    "unexplained failures",
+    "about 1% of deterministic split-K entries failed on a 910B3, for no known cause",
+    cleared_by_check=True,
+)
 def sometimes_fails(p: Problem, c: Record) -> tuple[Ints, Ints]:
     return c.cores, 0
 
