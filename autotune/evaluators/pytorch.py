@@ -11,7 +11,6 @@ from ascend_kernels.kernel import Kernel, Proposal
 from ascend_kernels.problem import Problem
 from ascend_kernels.targets import cann
 from ascend_kernels.targets.cann.bank import bank_line, key_of, operator_of
-from ascend_kernels.targets.cann.knowledge import BLOCK_ORDERS
 from autotune.evaluators.base import Outcome, TrialError, Tried, timed
 from autotune.evaluators.devices import DeviceEvaluator
 from autotune.evaluators.process import last_line
@@ -26,7 +25,7 @@ SCRIPT = Path(__file__).with_name("time_torch_matmul.py")
 _OBEYED_SLOWDOWN = 1.5
 _SLOW_TILE = {"base_m": 32, "base_n": 32, "base_k": 64}
 _SLOW = {
-    cann.BASE: {**_SLOW_TILE, "order": BLOCK_ORDERS[0], "cores": 2},
+    cann.BASE: {**_SLOW_TILE, "order": "diagonal", "cores": 2},
     cann.QUANT: {**_SLOW_TILE, "order": "blocks:1x1"},
 }
 _EVICTING_L2S = 2  # operands of this many times L2 pass between two uses of one copy

@@ -9,7 +9,7 @@ KNOWLEDGE_FIELDS = (
     *("stepM", "stepN", "iterateOrder", "stepKa", "stepKb", "dbL0A", "dbL0B", "dbL0C"),
     *("l2MTileCnt", "l2NTileCnt", "l2MTileBlock", "l2NTileBlock", "l2IterateOrder", "tilingEnable"),
 )
-BLOCK_ORDERS = ("swat", "row_runs", "column")  # by l2IterateOrder
+BLOCK_ORDERS = ("diagonal", "row_runs", "column_runs")  # by l2IterateOrder
 TILING_ENABLE = {"plain": 0, "core_split_k": 2, "panel_split_k": 3}  # by algorithm
 SHUFFLED = 10000  # the base kernel's tilingEnable with shuffle_k
 

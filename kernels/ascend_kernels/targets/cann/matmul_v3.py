@@ -77,8 +77,7 @@ BASE = Kernel(
     "cann",
     tunes={
         **SETTABLE,
-        **dict.fromkeys(("base_m", "base_n", "base_k", "k_l1_a", "k_l1_b", "cores"), LADDER),
-        **dict.fromkeys(("block_m", "block_n"), UNVARIED),
+        **dict.fromkeys(("base_m", "base_n", "base_k", "k_l1_a", "k_l1_b", "cores", "block_m", "block_n"), LADDER),
         "l0c_buffers": (1, 2),
         "order": BLOCK_ORDERS,
         "shuffle_k": UNVARIED,  # CANN 8.1 lacks it, and falls back on its own tiling
