@@ -61,6 +61,7 @@ class _Errors:
 
     def __init__(self, measurements: Measurements):
         self.measured, self.timed = measurements.measured, measurements.rows["timed"].to_numpy()
+        self.bound = measurements.rows["bound"].to_numpy()
         self.group = pd.factorize(measurements.rows["group"])[0]
         self.size = np.bincount(self.group)[self.group]
         self.weight = np.sqrt(measurements.weights())  # residuals are squared
@@ -79,6 +80,7 @@ class _Errors:
         lead = np.log(predicted["time_us"][self.slower] / predicted["time_us"][self.faster])
         parts = [
             (errors[self.timed], self.weight[self.timed]),
+            (np.maximum(0.0, errors[self.bound]), self.weight[self.bound]),
             (within_group[self.size > 1], self.weight[self.size > 1]),
             (np.maximum(0.0, np.log(APART) - lead[self.apart]), self.pair_weight[self.apart]),
         ]

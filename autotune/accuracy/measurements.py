@@ -31,7 +31,7 @@ _MOST_PARTNERS = 50  # in a larger group, each row is paired with a sample of th
 
 @dataclass(frozen=True)
 class Measurements:
-    """`rows` has id, line, family, source, timed, default, and numbers for shape and group.
+    """`rows` has id, line, family, source, timed, bound, default, and numbers for shape and group.
 
     The `rows` of `groups` are positions in it.
     """
@@ -161,8 +161,8 @@ def _measured_times(frame: pd.DataFrame, path: Path | str) -> np.ndarray:
 
 def _describe_rows(frame: pd.DataFrame, groups: list[Group], path: Path | str) -> pd.DataFrame:
     use = cells_of(frame, "use").str.lower()
-    if len(wrong := use[~use.isin(("", "time", "rank"))]):
-        raise InputError(f"{path}, line {wrong.index[0]}: use must be time or rank, not {wrong.iloc[0][:40]!r}")
+    if len(wrong := use[~use.isin(("", "time", "rank", "bound"))]):
+        raise InputError(f"{path}, line {wrong.index[0]}: use must be time or rank, or bound for an upper limit, not {wrong.iloc[0][:40]!r}")
     columns = {name: np.empty(len(frame), object) for name in ("family", "soc", "options", *SIZES)}
     for group in groups:
         problem = group.problem
@@ -170,17 +170,19 @@ def _describe_rows(frame: pd.DataFrame, groups: list[Group], path: Path | str) -
         values = {"family": problem.chip.family, "soc": problem.chip.name, "options": str(options)}
         for name, column in columns.items():
             column[group.rows] = getattr(problem, name) if name in SIZES else values[name]
-    rows = pd.DataFrame(columns).assign(line=frame.index, timed=use.to_numpy() != "rank")
+    rows = pd.DataFrame(columns).assign(line=frame.index, timed=use.isin(("", "time")).to_numpy())
+    rows["bound"] = (use == "bound").to_numpy()
     ids, named = cells_of(frame, "id").to_numpy(), cells_of(frame, "group").to_numpy()
     rows["id"] = np.where(ids != "", ids, "line " + rows["line"].astype(str))
     rows["source"] = cells_of(frame, "source").str.split("[@:]", regex=True).str[0].to_numpy()
     rows["default"] = [_is_default(cell, path, line) for line, cell in cells_of(frame, "is_default").items()]
     rows["shape"] = rows.groupby(["soc", *SIZES], sort=False).ngroup()
     # Where a file names groups, a row without one was measured on its own.
-    rows["name"], rows["alone"] = named, np.where(named == "", rows["line"], 0)
-    keys = ["family", "name", "alone"] if (named != "").any() else ["shape", "options"]
+    has_names = (named != "").any()
+    rows["name"], rows["alone"] = named, np.where((has_names & (named == "")) | rows["bound"], rows["line"], 0)
+    keys = ["family", "name", "alone"] if has_names else ["shape", "options", "alone"]
     rows["group"] = rows.groupby(keys, sort=False).ngroup()
-    return rows[["id", "line", "family", "source", "timed", "default", "shape", "group"]]
+    return rows[["id", "line", "family", "source", "timed", "bound", "default", "shape", "group"]]
 
 
 def _is_default(cell: str, path: Path | str, line: object) -> bool:

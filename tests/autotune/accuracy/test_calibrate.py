@@ -148,7 +148,7 @@ def test_a_fit_that_ranks_worse_is_refused(tmp_path):
     """Most rows say that each core is slow to launch. Under such a cost the last pair would be in the wrong order."""
     chip = load_chip("910b3")
     lines = [f"fp16,640,{128 * step},512,128,128,64,128,1,{cores}" for step, cores in enumerate([20, 2] * 10, 2)]
-    lines += [f"fp16,640,576,512,128,128,64,128,1,{cores}" for cores in (20, 10)]
+    lines += [f"fp16,640,320,512,128,128,64,128,1,{cores}" for cores in (20, 10)]
     rows = read_measurements(write(tmp_path / "m.csv", f"{HEADER},cores", *lines), chip).usable
     measured = rows.measured.copy()
     measured["time_us"] = rows.predicted({"core_launch_us": 0.5})["time_us"]
