@@ -16,8 +16,9 @@ from zlib import crc32
 import numpy as np
 
 from ascend_kernels.batch import Batch
-from ascend_kernels.config import PLAIN
+from ascend_kernels.config import PLAIN, adds_slices
 from ascend_kernels.field import Role
+from ascend_kernels.timing.roofline import physical_limits
 from autotune.accuracy.error_model import ErrorModel
 from autotune.accuracy.likeness import coordinates_of, distance_from, landmark_array
 from autotune.accuracy.marks import MODES, count_marks, mode_codes, problem_marks, unmeasured_modes
@@ -39,7 +40,8 @@ CAUSES = {
     "new_problem": Cause(ALL, 0.05, leans=True),  # each option or piece of hardware that nothing measured
     "one_buffer": Cause(ALL, 0.05),  # a kernel without double buffers is another program, with its own barriers
     "loads": Cause(ALIKE, 0.03),  # what the timer lacks about one way of loading, where loads nearly fill the run
-    "stalls": Cause(ALIKE, 0.06),  # and where the cube waits for them
+    "stalls": Cause(ALIKE, 0.08),  # and where the cube waits for them longer than HBM alone would have it wait
+    "slices": Cause(ALIKE, 0.15),  # MatMulV3's split-K kernels, which add up their slices in L2
     "distance": Cause(ALIKE, 0.04, leans=True),  # and the more so, the farther it is from all that was measured
     "stores": Cause(ALIKE, 0.15),
     "vector": Cause(ALIKE, 0.15),
@@ -132,14 +134,17 @@ def exposure_of(batch: Batch, errors: ErrorModel, predictions: np.ndarray | None
     new_options += sum(rows for name, rows in count_marks(batch).items() if name not in errors.measured)
     distance = np.sqrt(distance_from(_landmarks(errors), coordinates) ** 2 + new_options * _NEW_PROBLEM_APART**2)
     always, waiting = np.ones(len(batch)), predictions["load_wait_us"] / time_us
+    hbm_us = physical_limits(batch.problem)["hbm"] / batch.problem.chip.timing["hbm_share"]
+    beyond_hbm, slices = 1 - (predictions["launch_us"] + hbm_us) / time_us, adds_slices(batch.columns)
     amounts = {
         "harness": always,
         "launch_us": 1 / time_us,
         "waiting": waiting,
         "new_problem": np.sqrt(new_options),
-        "one_buffer": (c["buffer_depth"] == 1) | (c["l0_buffers"] == 1),
+        "one_buffer": ((c["buffer_depth"] == 1) | (c["l0_buffers"] == 1)) & ~slices,
         "loads": loading**2,
-        "stalls": waiting,
+        "stalls": np.minimum(waiting, beyond_hbm.clip(0)),
+        "slices": slices,
         "distance": distance * np.maximum(loading, _LEAST_DISTANCE_SHARE),
         "stores": predictions["write_out_wait_us"] / time_us,
         "vector": vector,

@@ -15,6 +15,7 @@ from hwmodel.support.errors import InputError
 
 _NOISE = 0.03  # larger errors count in proportion, not by their square
 _PIPE_WEIGHT = 0.3
+_SLICES_WEIGHT = 0.25  # MatMulV3's split-K kernels scatter four times as much, and must not bend the other constants
 _ORDER_WEIGHT = 3.0  # a pair in the wrong order misleads a search, where an error that both share does not
 _STEP = 0.03  # in spreads; large enough to look past the kinks where another pipe takes over
 _DETERMINED = 0.7  # the most of a constant's spread that may be left after the fit
@@ -64,11 +65,12 @@ class _Errors:
         self.bound = measurements.rows["bound"].to_numpy()
         self.group = pd.factorize(measurements.rows["group"])[0]
         self.size = np.bincount(self.group)[self.group]
-        self.weight = np.sqrt(measurements.weights())  # residuals are squared
+        trust = np.where(measurements.rows["adds_slices"], _SLICES_WEIGHT, 1.0)
+        self.weight = np.sqrt(trust * measurements.weights())  # residuals are squared
         real, (first, second) = self.measured["time_us"], measurements.pairs()
         self.faster, self.slower = np.where(real[first] < real[second], (first, second), (second, first))
         self.apart = real[self.slower] > APART * real[self.faster]
-        self.pair_weight = np.sqrt(_ORDER_WEIGHT * measurements.pair_weights(first))
+        self.pair_weight = np.sqrt(_ORDER_WEIGHT * trust[first] * trust[second] * measurements.pair_weights(first))
 
     def of_rows(self, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Log ratios, and the same less their group's mean."""

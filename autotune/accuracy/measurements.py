@@ -9,6 +9,7 @@ import pandas as pd
 
 from ascend_kernels.batch import Batch
 from ascend_kernels.columns import Columns
+from ascend_kernels.config import adds_slices
 from ascend_kernels.problem import PROBLEM_FIELDS, SIZES
 from ascend_kernels.timing.roofline import roofline
 from autotune.accuracy.error_model import ErrorModel
@@ -31,7 +32,7 @@ _MOST_PARTNERS = 50  # in a larger group, each row is paired with a sample of th
 
 @dataclass(frozen=True)
 class Measurements:
-    """`rows` has id, line, family, source, timed, bound, default, and numbers for shape and group.
+    """`rows` has id, line, family, source, timed, bound, default, adds_slices, and numbers for shape and group.
 
     The `rows` of `groups` are positions in it.
     """
@@ -91,7 +92,7 @@ class Measurements:
 
     def weights(self) -> np.ndarray:
         """Gives each row's say in a fit. A row that is alone in its shape has about 1."""
-        in_shape = self.rows.groupby(["source", "shape"])["line"].transform("size").to_numpy()
+        in_shape = self.rows.groupby(["source", "shape", "adds_slices"])["line"].transform("size").to_numpy()
         shapes = self.rows.groupby("source")["shape"]
         in_source = shapes.transform("nunique").to_numpy()
         by_source = (
@@ -162,15 +163,19 @@ def _measured_times(frame: pd.DataFrame, path: Path | str) -> np.ndarray:
 def _describe_rows(frame: pd.DataFrame, groups: list[Group], path: Path | str) -> pd.DataFrame:
     use = cells_of(frame, "use").str.lower()
     if len(wrong := use[~use.isin(("", "time", "rank", "bound"))]):
-        raise InputError(f"{path}, line {wrong.index[0]}: use must be time or rank, or bound for an upper limit, not {wrong.iloc[0][:40]!r}")
+        raise InputError(
+            f"{path}, line {wrong.index[0]}: use must be time or rank, or bound for an upper limit, not {wrong.iloc[0][:40]!r}"
+        )
     columns = {name: np.empty(len(frame), object) for name in ("family", "soc", "options", *SIZES)}
+    slices = np.zeros(len(frame), bool)
     for group in groups:
         problem = group.problem
+        slices[group.rows] = adds_slices(Columns.of(problem, group.configs))
         options = [getattr(problem, name) for name in PROBLEM_FIELDS if name not in (*SIZES, "chip")]
         values = {"family": problem.chip.family, "soc": problem.chip.name, "options": str(options)}
         for name, column in columns.items():
             column[group.rows] = getattr(problem, name) if name in SIZES else values[name]
-    rows = pd.DataFrame(columns).assign(line=frame.index, timed=use.isin(("", "time")).to_numpy())
+    rows = pd.DataFrame(columns).assign(adds_slices=slices, line=frame.index, timed=use.isin(("", "time")).to_numpy())
     rows["bound"] = (use == "bound").to_numpy()
     ids, named = cells_of(frame, "id").to_numpy(), cells_of(frame, "group").to_numpy()
     rows["id"] = np.where(ids != "", ids, "line " + rows["line"].astype(str))
@@ -182,7 +187,7 @@ def _describe_rows(frame: pd.DataFrame, groups: list[Group], path: Path | str) -
     rows["name"], rows["alone"] = named, np.where((has_names & (named == "")) | rows["bound"], rows["line"], 0)
     keys = ["family", "name", "alone"] if has_names else ["shape", "options", "alone"]
     rows["group"] = rows.groupby(keys, sort=False).ngroup()
-    return rows[["id", "line", "family", "source", "timed", "bound", "default", "shape", "group"]]
+    return rows[["id", "line", "family", "source", "timed", "bound", "default", "adds_slices", "shape", "group"]]
 
 
 def _is_default(cell: str, path: Path | str, line: object) -> bool:

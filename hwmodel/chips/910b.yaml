@@ -27,19 +27,20 @@ constants:
   step_cycles: {value: 125, unit: cycles, source: assumed}
   tile_cycles: {value: 300, unit: cycles, source: assumed}
   queue_steps: {value: 8, unit: K steps, source: assumed}
-  overlap_loss: {value: 0, unit: of the run, source: assumed}
+  overlap_loss: {value: 0, unit: of the run, source: fit}
   hbm_share: {value: 0.906, unit: of hbm_tb_s, source: fit}
   l2_rate: {value: 2020, unit: B/cycle, source: fit}
+  l2_rate_cores: {value: 20, unit: cores, source: platform}
   l2_share: {value: 1, unit: of l2_bytes, source: fit}
   l2_write_cost: {value: 0.5, unit: of a read, source: assumed}
   hit_rate: {value: 154, unit: B/cycle, source: fit}
   miss_rate: {value: 40.4, unit: B/cycle, source: fit}
-  miss_clock_mhz: {value: 1800, unit: MHz, source: platform}
+  memory_clock_mhz: {value: 1800, unit: MHz, source: platform}
   shared_miss_wait: {value: 0.644, unit: of a miss, source: fit}
   drifted_miss_wait: {value: 0.536, unit: of shared_miss_wait, source: fit}
   same_address_cycles: {value: 0.29, unit: cycles, source: assumed}
   load_cycles: {value: 45, unit: cycles, source: assumed}
-  load_latency: {value: 60, unit: cycles, source: assumed}
+  load_latency: {value: 60, unit: cycles, source: fit}
   slice_load_cycles: {value: 1630, unit: cycles, source: fit}
   cuts_requests: {value: 1, unit: 1 or 0, source: limits}
   request_cycles: {value: 4.23, unit: cycles, source: fit}
@@ -63,12 +64,12 @@ constants:
   store_cycles: {value: 20, unit: cycles, source: cube-perf}
   reduce_us: {value: 7.79, unit: us, source: fit}
   barrier_us: {value: 2, unit: us, source: assumed}
-  reduce_part_cycles: {value: 100, unit: cycles, source: assumed}
+  reduce_part_cycles: {value: 100, unit: cycles, source: fit}
   call_cycles: {value: 1000, unit: cycles, source: assumed}
   accumulate_rate: {value: 100, unit: B/cycle, source: assumed}
   accumulate_cost: {value: 1, unit: of a read, source: assumed}
   sum_l2_cost: {value: 1, unit: factor, source: assumed}
-  repack_rate: {value: 16, unit: B/cycle, source: assumed}
+  repack_rate: {value: 16, unit: B/cycle, source: fit}
   reduce_rate: {value: 118, unit: B/cycle/core, source: fit}
   vector_rate: {value: 64, unit: B/cycle, source: assumed}
   vector_pass_rate: {value: 256, unit: B/cycle, source: platform}

@@ -28,11 +28,12 @@ constants:
   overlap_loss: {value: 0.0375, unit: of the run, source: fit}
   hbm_share: {value: 0.98, unit: of hbm_tb_s, source: fit}
   l2_rate: {value: 2940, unit: B/cycle, source: fit}
+  l2_rate_cores: {value: 32, unit: cores, source: platform}
   l2_share: {value: 0.736, unit: of l2_bytes, source: fit}
   l2_write_cost: {value: 0.5, unit: of a read, source: assumed}
   hit_rate: {value: 121, unit: B/cycle, source: fit}
   miss_rate: {value: 92, unit: B/cycle, source: fit}
-  miss_clock_mhz: {value: 1650, unit: MHz, source: platform}
+  memory_clock_mhz: {value: 1650, unit: MHz, source: platform}
   shared_miss_wait: {value: 0.75, unit: of a miss, source: assumed}
   drifted_miss_wait: {value: 1, unit: of shared_miss_wait, source: assumed}
   same_address_cycles: {value: 0.29, unit: cycles, source: copy}

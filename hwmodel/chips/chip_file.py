@@ -117,7 +117,7 @@ def _allowed_range(name: str, unit: str) -> tuple[float, float]:
         return _PART_RANGES.get(name, _BUFFER_RANGE)
     if unit.endswith("steps"):
         return 1, _LARGEST_TIMING
-    rate_or_size = "/" in unit or unit in ("B", "factor", "MHz") or unit.removeprefix("of ") in CAPACITIES
+    rate_or_size = "/" in unit or unit in ("B", "factor", "MHz", "cores") or unit.removeprefix("of ") in CAPACITIES
     return _SMALLEST_DIVISOR if rate_or_size else 0, _LARGEST_TIMING
 
 

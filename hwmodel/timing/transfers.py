@@ -9,9 +9,10 @@ from hwmodel.support.compiled import Record, compiled, fields
 from hwmodel.timing.requests import LINE_BYTES, SECTOR_BYTES, extra_requests, lowest_bit
 
 WORST_PITCH_BYTES = 65536  # rows this far apart, or any multiple of it, all meet in the same part of L2
-# These three exponents were chosen by cross-validation on the shipped measurements.
+# These exponents were chosen by cross-validation on the shipped measurements.
 _EVENNESS_POWER = 1.5  # how fast crowding fades as the pitch's largest power of two falls
 _L2_EDGE_POWER = 8  # how sharply misses set in where the data outgrows L2
+_L2_PATHS_POWER = 0.5  # how L2's bandwidth grows with the cores of a part; only 20 and 24 were measured
 _CONTENTION_POWER = 6  # how close to a shared limit queues begin to form
 
 _TIMING = " ".join(dict.fromkeys(name for file in family_files().values() for name in file["constants"]))
@@ -144,7 +145,7 @@ def price_reads(chip: Record, region: Record, row_bytes: int, slow: float) -> fl
     `slow` is the share of its reads for which the core waits for HBM. That wait is a time, whatever the core's clock.
     """
     crowding = _crowding(chip, region, row_bytes)
-    misses = crowding * slow * chip.clock_mhz / (chip.miss_rate * chip.miss_clock_mhz)
+    misses = crowding * slow * chip.clock_mhz / (chip.miss_rate * chip.memory_clock_mhz)
     hits = crowding * (1.0 - slow) / chip.hit_rate
     region.cycles_per_byte = misses + hits
     # The next chunk along K uses the rest of a missed line. Across K, the rest belongs to other tiles.
@@ -186,10 +187,17 @@ def store_cycles_per_byte(chip: Record, region: Record, writers: float) -> float
 
 
 @compiled
+def l2_bytes_per_cycle(chip: Record) -> float:
+    """L2 keeps its pace whatever the cores' clock, and a part with more cores has more paths to it."""
+    paths = (chip.cores / chip.l2_rate_cores) ** _L2_PATHS_POWER
+    return chip.l2_rate * paths * chip.memory_clock_mhz / chip.clock_mhz
+
+
+@compiled
 def shared_cycles(chip: Record, hbm_bytes: float, l2_bytes: float) -> float:
     """The least time in which the whole chip moves these bytes."""
     hbm_rate = chip.hbm_share * chip.hbm_tb_s * 1e6 / chip.clock_mhz
-    return max(hbm_bytes / hbm_rate, l2_bytes / chip.l2_rate)
+    return max(hbm_bytes / hbm_rate, l2_bytes / l2_bytes_per_cycle(chip))
 
 
 @compiled
