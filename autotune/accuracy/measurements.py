@@ -164,7 +164,7 @@ def _describe_rows(frame: pd.DataFrame, groups: list[Group], path: Path | str) -
     use = cells_of(frame, "use").str.lower()
     if len(wrong := use[~use.isin(("", "time", "rank", "bound"))]):
         raise InputError(
-            f"{path}, line {wrong.index[0]}: use must be time or rank, or bound for an upper limit, not {wrong.iloc[0][:40]!r}"
+            f"{path}, line {wrong.index[0]}: use must be time or rank or bound, not {wrong.iloc[0][:40]!r}"
         )
     columns = {name: np.empty(len(frame), object) for name in ("family", "soc", "options", *SIZES)}
     slices = np.zeros(len(frame), bool)

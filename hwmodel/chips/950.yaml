@@ -21,31 +21,31 @@ constants:
   fixpipe_buffer_bytes: {value: 4096, unit: B, source: platform}
   launch_us: {value: 3.09, unit: us, source: fit}
   core_launch_us: {value: 0, unit: us per core, source: assumed}
-  flag_cycles: {value: 60.8, unit: cycles, source: fit}
+  flag_cycles: {value: 60.3, unit: cycles, source: fit}
   step_cycles: {value: 100, unit: cycles, source: assumed}
   tile_cycles: {value: 300, unit: cycles, source: assumed}
   queue_steps: {value: 8, unit: K steps, source: assumed}
-  overlap_loss: {value: 0.0375, unit: of the run, source: fit}
+  overlap_loss: {value: 0.0374, unit: of the run, source: fit}
   hbm_share: {value: 0.98, unit: of hbm_tb_s, source: fit}
-  l2_rate: {value: 2940, unit: B/cycle, source: fit}
+  l2_rate: {value: 2930, unit: B/cycle, source: fit}
   l2_rate_cores: {value: 32, unit: cores, source: platform}
-  l2_share: {value: 0.736, unit: of l2_bytes, source: fit}
+  l2_share: {value: 0.732, unit: of l2_bytes, source: fit}
   l2_write_cost: {value: 0.5, unit: of a read, source: assumed}
-  hit_rate: {value: 121, unit: B/cycle, source: fit}
-  miss_rate: {value: 92, unit: B/cycle, source: fit}
+  hit_rate: {value: 122, unit: B/cycle, source: fit}
+  miss_rate: {value: 91.8, unit: B/cycle, source: fit}
   memory_clock_mhz: {value: 1650, unit: MHz, source: platform}
   shared_miss_wait: {value: 0.75, unit: of a miss, source: assumed}
   drifted_miss_wait: {value: 1, unit: of shared_miss_wait, source: assumed}
   same_address_cycles: {value: 0.29, unit: cycles, source: copy}
-  load_cycles: {value: 63.7, unit: cycles, source: fit}
+  load_cycles: {value: 63.5, unit: cycles, source: fit}
   load_latency: {value: 335, unit: cycles, source: fit}
   slice_load_cycles: {value: 0, unit: cycles, source: assumed}
   cuts_requests: {value: 0, unit: 1 or 0, source: assumed}
   request_cycles: {value: 0, unit: cycles, source: assumed}
   block_row_cycles: {value: 0, unit: cycles, source: assumed}
-  row_cost: {value: 0.0893, unit: per wasted byte, source: fit}
+  row_cost: {value: 0.089, unit: per wasted byte, source: fit}
   miss_row_cost: {value: 0.1, unit: per wasted byte, source: assumed}
-  l2_row_cost: {value: 0.12, unit: per wasted byte, source: fit}
+  l2_row_cost: {value: 0.118, unit: per wasted byte, source: fit}
   hbm_row_cost: {value: 0.032, unit: per waste squared, source: copy}
   odd_pitch_store: {value: 2.83, unit: factor, source: fit}
   even_pitch_cost: {value: 0.0, unit: at 64 KiB, source: assumed}
@@ -57,7 +57,7 @@ constants:
   l0_swap_cycles: {value: 0, unit: cycles, source: assumed}
   bank_conflict: {value: 1.22, unit: factor, source: profiled}
   mmad_latency: {value: 95, unit: cycles, source: profiled}
-  store_rate: {value: 92.3, unit: B/cycle, source: fit}
+  store_rate: {value: 92.4, unit: B/cycle, source: fit}
   store_l2_rate: {value: 86, unit: B/cycle/core, source: assumed}
   store_cycles: {value: 26, unit: cycles, source: cube-perf}
   reduce_us: {value: 4.0, unit: us, source: assumed}
