@@ -1,5 +1,6 @@
 """CATLASS type aliases: one namespace for each entry."""
 
+from ascend_kernels.targets.catlass.common import on_a2
 from autotune.export.intervals import Interval, hazards_of, intervals_of
 from autotune.export.parts import require_one
 from autotune.export.render import render
@@ -41,7 +42,7 @@ def layouts(trans_a: bool, trans_b: bool, layout: str) -> tuple[str, str]:
 
 def _aliases(entry: Interval) -> dict[str, str]:
     p, tiling = entry.problem, entry.tiling
-    classic = "Example" in tiling or "MmadAtlasA2" in tiling["DispatchPolicy"]
+    classic = on_a2(p) if "Example" in tiling else "MmadAtlasA2" in tiling["DispatchPolicy"]
     shape = "GemmShape<{}, {}, {}>" if classic else "tla::Shape<tla::Int<{}>, tla::Int<{}>, tla::Int<{}>>"
     layout_a, layout_b = layouts(p.trans_a, p.trans_b, entry.config["layout"])
     found: dict[str, str] = {
@@ -63,10 +64,10 @@ def _aliases(entry: Interval) -> dict[str, str]:
     if "MatmulKernel" not in tiling:
         return found
     found |= _classic_block(entry) if classic else _tla_block(entry)
-    reduction = ", ReduceAdd" if "ReduceAdd" in found else ""
+    fourth = ", ReduceAdd" if "ReduceAdd" in found else ", int64_t" if p.groups > 1 else ""  # or the group list's type
     return found | {
         "BlockEpilogue": "void",
-        "MatmulKernel": f"{tiling['MatmulKernel']}<BlockMmad, BlockEpilogue, BlockScheduler{reduction}>",
+        "MatmulKernel": f"{tiling['MatmulKernel']}<BlockMmad, BlockEpilogue, BlockScheduler{fourth}>",
         "MatmulAdapter": "Gemm::Device::DeviceGemm<MatmulKernel>",
     }
 

@@ -1,7 +1,7 @@
 """Building blocks for what a kernel accepts: kinds of problem, and values of its tuned fields."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
 
@@ -42,6 +42,12 @@ class Accepts:
 def vector_refusal(refusal: Callable[[Problem], Refusal]) -> Callable[[Problem], Refusal]:
     """Adds a GEMV kernel's own refusal. That m is 1 is left to a rule."""
     return lambda problem: refusal(problem) or (Lacks(("transposed A",)) if problem.trans_a else None)
+
+
+def grouped_refusal(accepts: Accepts) -> Callable[[Problem], Refusal]:
+    """Makes the refusal of a kernel that is for grouped problems alone."""
+    with_groups = replace(accepts, features=(*accepts.features, "groups"))
+    return lambda problem: with_groups(problem) if problem.groups > 1 else Lacks(("form without groups",), inputs=True)
 
 
 def needs(problem: Problem) -> list[str]:
