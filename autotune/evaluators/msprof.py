@@ -10,7 +10,13 @@ from typing import Any
 
 from ascend_kernels.kernel import Kernel, Proposal
 from ascend_kernels.problem import Problem
-from ascend_kernels.targets.cann_samples.data_files import NPU_OUTPUT, check_output, require_program, write_inputs
+from ascend_kernels.targets.cann_samples.data_files import (
+    NPU_OUTPUT,
+    check_output,
+    launcher_arguments,
+    require_program,
+    write_inputs,
+)
 from ascend_kernels.targets.cann_samples.structs import packed_tiling
 from autotune.evaluators.base import Outcome, TrialError, Tried
 from autotune.evaluators.devices import DeviceEvaluator
@@ -86,8 +92,7 @@ class MsprofEvaluator(DeviceEvaluator):
         folder = self._working_copy(device, config["layout"])
         tiling, profile = folder / "input/tiling.bin", folder / "output/profile"
         tiling.write_bytes(packed_tiling(kernel, fields))
-        arguments = [str(int(each)) for each in (problem.m, problem.k, problem.n, problem.trans_a, problem.trans_b)]
-        words = [self._msprof, f"--output={profile}", f"./{program}", *arguments]
+        words = [self._msprof, f"--output={profile}", f"./{program}", *launcher_arguments(problem)]
         printed = self.run(f"msprof {program}", words, device, folder, AUTOTUNE_TILING=str(tiling))
 
         if not (folder / NPU_OUTPUT).exists():  # some launchers exit with 0 when they give up, and so may msprof

@@ -64,8 +64,8 @@ def write_program(path, body, **constants):
     return path
 
 
-def write_launcher(folder, kernel, us, edited=True, fault=None):
-    path = folder / "launchers" / f"quant_matmul_mxfp8_{kernel}"
+def write_launcher(folder, kernel, us, edited=True, fault=None, family="quant_matmul_mxfp8"):
+    path = folder / "launchers" / f"{family}_{kernel}"
     write_program(path, LAUNCHER, US=us, EDITED=edited, FAULT=fault, LOG=str(folder / "launches.log"))
 
 

@@ -3,15 +3,19 @@
 import csv
 import struct
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from ascend_kernels.numerics.verify import verify
 from ascend_kernels.problem import make_problem
 from ascend_kernels.targets import default_target, find_kernel, kernels_for
+from ascend_kernels.targets.cann_samples.data_files import data_files
 from ascend_kernels.targets.cann_samples.structs import packed_tiling
 from draws import legal_configs
 from hwmodel.chips.chip import load_chip
+from hwmodel.codecs import decode
 from hwmodel.support.errors import InputError
 from locations import TEST_DATA
 
@@ -173,3 +177,23 @@ def test_catlass_baselines_are_its_examples(options, policy, l1_tile, step, swiz
     assert (tiling["L1TileShape"], tiling["L0TileShape"][2]) == (l1_tile, step)
     assert policy in tiling.get("DispatchPolicy", "")
     assert swizzle in tiling["BlockScheduler"]
+
+
+def test_data_files_hold_the_counts_and_each_groups_own_product():
+    problem = problem_of(m=5, k=64, n=32, groups=3, group_rows="3 0 2", dtype="hif8", scale="tensor")
+    files = {Path(name).name: content for name, content in data_files(problem, "nd").items()}
+    assert np.frombuffer(files["input_groupList.bin"], "<i8").tolist() == [3, 0, 2]
+    a, b = (decode(np.frombuffer(files[name], np.uint8), "hif8").reshape(-1, 64) for name in ("x1.bin", "x2.bin"))
+    scales = np.frombuffer(files["scale.bin"], "<f4") * np.frombuffer(files["pertoken_scale.bin"], "<f4")
+    expected = np.concatenate([a[:3] @ b[:32].T * scales[0], a[3:] @ b[64:].T * scales[2]])
+    assert decode(np.frombuffer(files["cpu_output.bin"], np.uint16), "bf16") == pytest.approx(
+        expected.ravel(), rel=0.01
+    )
+
+
+@pytest.mark.parametrize("options", KINDS, ids=str)
+def test_defaults_compute_uneven_and_empty_groups(options):
+    problem = problem_of(m=300, k=320, n=96, groups=4, group_rows="270 0 1 29", **options)
+    for kernel in grouped_kernels(problem):
+        if config := kernel.default(problem):
+            assert verify(problem, config, data="signed").passed, kernel.name

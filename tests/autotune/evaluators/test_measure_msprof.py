@@ -113,3 +113,9 @@ def test_the_folder_above_the_launchers_is_told_apart(search, tmp_path):
     write_launcher(tmp_path, "swat", 20)
     with pytest.raises(autotune.InputError, match=f"give --launchers {tmp_path / 'launchers'}"):
         search(launchers=tmp_path)
+
+
+def test_a_grouped_launcher_gets_its_count_of_groups_and_their_weights(search, tmp_path):
+    write_launcher(tmp_path, "split_m", 20, family="quant_grouped_matmul_mxfp8")
+    assert search(groups=3, trials=1).recommended.source == "measured"
+    assert {tuple(run[3:]) for run in launches(tmp_path)} == {(str(3 * 512 * 200), "3", "64", "512", "200", "0", "1")}

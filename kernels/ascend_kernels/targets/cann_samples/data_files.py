@@ -10,6 +10,8 @@ from ascend_kernels.numerics.layouts import stored_operands
 from ascend_kernels.numerics.reference import BLOCK, expected_blocks
 from ascend_kernels.numerics.tolerances import BOUND, EXACT, VENDOR, Tally, Verdict, rule_for
 from ascend_kernels.problem import Problem
+from ascend_kernels.problem_groups import parse_group_rows
+from ascend_kernels.routing import drawn_problems
 from hwmodel.codecs import code_type, decode, encode
 from hwmodel.support.errors import InputError
 from hwmodel.support.files import write_together
@@ -30,11 +32,14 @@ def data_files(problem: Problem, layout: str, seed: int = 0) -> dict[str, bytes]
     """The inputs, with B as `nd` or `nz`, and the golden output, by name. A seed gives one golden for both layouts."""
     require_program(problem)
     require_memory(problem)
+    problem = drawn_problems(problem)[0]  # a launcher runs one split of the rows
     inputs = make_inputs(problem, "vendor", seed)
     golden = np.empty((1, problem.m, problem.n), code_type(problem.out_dtype))
     for block in expected_blocks(problem, inputs, np.float64 if problem.format.integer else np.float32):
         golden[block.place] = encode(block.values, problem.out_dtype)
     files = {Path("input", name): content for name, content in _input_files(problem, inputs, layout).items()}
+    if problem.groups > 1:
+        files[Path("input/input_groupList.bin")] = np.array(parse_group_rows(problem.group_rows), "<i8")
     files[GOLDEN] = golden
     return {name.as_posix(): content.tobytes() for name, content in files.items()}
 
@@ -62,6 +67,11 @@ def check_output(problem: Problem, folder: Path) -> Verdict:
     return tally.verdict()
 
 
+def launcher_arguments(problem: Problem) -> list[str]:
+    p = problem
+    return [str(int(each)) for each in (*[p.groups] * (p.groups > 1), p.m, p.k, p.n, p.trans_a, p.trans_b)]
+
+
 def require_program(problem: Problem) -> None:
     p = problem
     if p.dtype == "hif8":
@@ -74,6 +84,8 @@ def require_program(problem: Problem) -> None:
             f"no program of cann-samples has data files for this problem; they take {pairs} or scaled hif8 to bf16, "
             "with no batch, bias, ReLU or epilogue"
         )
+    if p.groups > 1 and p.dtype not in ("mxfp8", "mxfp4", "hif8"):
+        raise InputError(f"cann-samples has no grouped {p.dtype} program, and so no data files for one")
     if p.format.bits < 8 and (p.k % 2 or (p.trans_a and p.m % 2) or (not p.trans_b and p.n % 2)):
         raise InputError(f"{p}: two 4-bit values share a byte, so k and each contiguous axis must be even")
 
@@ -88,7 +100,7 @@ def _flaw(path: Path, size: int) -> str | None:
 def _input_files(problem: Problem, inputs: Inputs, layout: str) -> dict[str, np.ndarray]:
     a, b = stored_operands(problem, inputs, layout)
     if inputs.scale is not None:
-        per_token = {"pertoken_scale.bin": np.ones(1, np.float32)} if problem.scale == "tensor" else {}
+        per_token = {"pertoken_scale.bin": np.ones(problem.groups, np.float32)} if problem.scale == "tensor" else {}
         return {"x1.bin": a.data, "x2.bin": b.data, "scale.bin": inputs.scale} | per_token
     files = {"input_a.bin": a.data, "input_b.bin": b.data, "input_scaleA.bin": a.scales, "input_scaleB.bin": b.scales}
     return {name: content for name, content in files.items() if content is not None}

@@ -3,4 +3,6 @@
 from ascend_kernels.kernel import Target
 from ascend_kernels.targets.catlass import a2, grouped, quantised, tla
 
-TARGET = Target("catlass", (*a2.KERNELS, *tla.KERNELS, *quantised.KERNELS, *grouped.KERNELS), default_is="a CATLASS example's tile")
+TARGET = Target(
+    "catlass", (*a2.KERNELS, *tla.KERNELS, *quantised.KERNELS, *grouped.KERNELS), default_is="a CATLASS example's tile"
+)
