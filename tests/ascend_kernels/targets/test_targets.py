@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from ascend_kernels.columns import Columns
 from ascend_kernels.config import FIELDS, to_records
 from ascend_kernels.emit.program import Program
 from ascend_kernels.problem import make_problem
@@ -126,7 +127,7 @@ def test_a2_split_factor_follows_the_kernels_loop():
     assert by_loop(16, 20, 4096, 256) == 5  # CATLASS's own example
     for tiles, cores, k in product(range(1, 30), (20, 24), (300, 1024, 2048, 4096, 8192, 8193, 32769)):
         problem = SimpleNamespace(m=16, n=16 * tiles, k=k, batch=1)
-        config = SimpleNamespace(base_m=16, base_n=16, k_l1_a=256, cores=cores)
+        config = Columns(problem, {"base_m": 16, "base_n": 16, "k_l1_a": 256, "cores": cores}, GENERIC.derived)
         assert schedulers.a2_split_factor(problem, config) == by_loop(tiles, cores, k, 256)
 
 
@@ -138,7 +139,8 @@ def test_aswt_grid_follows_the_schedulers_loop():
         while rows * cols > share:
             rows, cols = (rows - 1, cols) if rows >= cols else (rows, cols - 1)
         problem = base.with_sizes(m=height, n=64 * (last_round - 1) + width)
-        assert schedulers.aswt_grid(problem, SimpleNamespace(base_m=64, base_n=64, cores=32)) == (rows, cols)
+        config = Columns(problem, {"base_m": 64, "base_n": 64}, GENERIC.derived)
+        assert schedulers.aswt_grid(problem, config) == (rows, cols)
 
 
 def test_h3_is_flagged_exactly_where_a_task_is_small():

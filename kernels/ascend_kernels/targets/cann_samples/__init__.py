@@ -5,7 +5,7 @@ from ascend_kernels.targets.cann_samples import dense, grouped, hif8, mx, mxa8w4
 
 TARGET = Target(
     "cann-samples",
-    (*mx.KERNELS, *dense.KERNELS, *hif8.KERNELS, *grouped.KERNELS, *mxa8w4.KERNELS),
+    (*mxa8w4.KERNELS, *mx.KERNELS, *dense.KERNELS, *hif8.KERNELS, *grouped.KERNELS),
     tiled_at_run_time=True,
     default_is="the sample's own tiler",
 )
