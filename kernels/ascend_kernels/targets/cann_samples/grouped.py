@@ -74,7 +74,7 @@ _TUNES = {
     "l0c_buffers": (1, 2),
     "cores": UNVARIED,  # no count suits every split of the rows better than all
 }
-_FIXED = {"unit_flag": True, "bank_split": True, "heights": "even_16", "split_last_group": True}
+_FIXED: Config = {"unit_flag": True, "bank_split": True, "heights": "even_16", "split_last_group": True}
 _RULES = (only("l0c_buffers", 1, 2), whole_steps_in_chunk, nested_chunks("G1 chunks", unless_all_of_k=True))
 
 SPLIT_M = Sample(

@@ -22,7 +22,8 @@ _EXAMPLE_SIDE = 256  # of example 74's tile and chunk
 _DOWN, _ACROSS = "swizzle_m:3", "swizzle_n:3"
 # With few rows in a group, a wider band changes nothing.
 _ORDERS: dict[str, tuple[Value, ...]] = {"order": SWIZZLES[:2]}
-_ASYNC_TUNES = _ORDERS | {
+_ASYNC_TUNES: dict[str, tuple[Value, ...]] = {
+    **_ORDERS,
     "layout": ("nd", "nz"),
     "shuffle_k": (True, False),
     "buffer_depth": (2,),
