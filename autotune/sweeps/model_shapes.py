@@ -87,6 +87,8 @@ class ModelShapes:
         if self._runtime:
             scope = self._as_served(scope, layer, sizes, place)
         problem, options = scope.checked(sizes, place)
+        if options.target == ANY.name and "target" not in scopes[0].values:
+            self._remark("Only the generic kernel runs {}, so there is no default to gain on, and no export.", layer)
         forward = Shape(layer.layer, problem, spans, options, layer.count, runs_at, outer.variant)
         if "forward" in self._passes:
             yield forward

@@ -124,15 +124,21 @@ def _pass(shapes: Sequence[Shape], tokens: int | None, by_shape: dict[int, Any])
         if isinstance(piece, str) or not (entry := _entry(piece, m)):
             notes.add("incomplete: a shape failed")
         else:
-            terms.append((shape.calls or 0, piece, entry, m))
+            terms.append((shape, piece, entry, m))
     # A sum is of measured times only, or of predicted ones only.
     entries = [entry for _, _, entry, _ in terms]
     source = MEASURED if entries and all(entry["source"] == MEASURED for entry in entries) else MODEL
     sums = np.full(len(FIGURES), 0.0 if len(terms) == len(running) else np.nan)
-    for calls, piece, entry, m in terms:
-        time_us, default_us, low_us, high_us, gain_low, gain_high = _figures(piece, entry, m, source).values()
+    figures = [_figures(piece, entry, m, source) for _, piece, entry, m in terms]
+    has_defaults = not all(np.isnan(each["default_us"]) for each in figures)
+    for (shape, *_), own in zip(terms, figures, strict=True):
+        time_us, default_us, low_us, high_us, gain_low, gain_high = own.values()
+        if has_defaults and np.isnan(default_us):
+            default_us, gain_low, gain_high = time_us, 0.0, 0.0
+            notes.add(f"no gain is counted for {shape.name or shape.problem}, which has no default")
         # The layers' errors may all lean one way, so the ends of their ranges add up.
-        sums += calls * np.array([time_us, default_us, low_us, high_us, gain_low * default_us, gain_high * default_us])
+        saved_us = gain_low * default_us, gain_high * default_us
+        sums += (shape.calls or 0) * np.array([time_us, default_us, low_us, high_us, *saved_us])
     tuned_us, default_us, low_us, high_us, least_saved_us, most_saved_us = sums
     return {
         "dtype": "+".join(dict.fromkeys(each.problem.dtype_label for each in shapes)),

@@ -106,3 +106,11 @@ def test_backward_passes_turn_the_problem_and_keep_activations_plain():
 def test_bad_keys_are_refused(model, cause):
     with pytest.raises(autotune.InputError, match=cause):
         plan("qwen2-bias", model)
+
+
+def test_a_shape_without_a_default_adds_time_and_no_gain(tmp_path):
+    generic = {"name": "odd", "shape": "8x64x64", "calls": 2, "dtype": "fp8", "scale": "token"}
+    result = autotune.sweep(shapes=[generic, {"shape": "8x64x64", "calls": 1}], out=tmp_path, jobs=1)
+    (odd, usual), (total,) = (frame.to_dict("records") for frame in (result.summary, result.forward_pass))
+    assert total["default_us"] == pytest.approx(2 * odd["time_us"] + usual["default_us"], abs=0.01)
+    assert "no gain is counted for odd" in total["note"]
