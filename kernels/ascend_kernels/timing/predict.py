@@ -36,6 +36,7 @@ from hwmodel.support.compiled import Record, compiled, fields
 from hwmodel.support.jit import entry_point
 from hwmodel.timing.pipes import CORE, LOAD_WAIT, MULTIPLYING, OPERATION, PIPES, launch_us, overlap_lost
 from hwmodel.timing.transfers import REGION, REGIONS, constants_of, shared_cycles
+from hwmodel.timing.vector import vector_cycles
 
 PREDICTION = np.dtype(
     [
@@ -235,8 +236,16 @@ def _estimate_cores(launch: Launch, regions: np.ndarray, workloads: np.ndarray) 
         work.estimate = work.macs * launch.operation.cycles_per_mac + loading * element_bytes
         work.estimate += work.outputs * launch.shape.out_bits / (8 * launch.chip.store_rate)
         work.estimate += work.lengths / launch.c.base_k * launch.chip.step_cycles
+        work.estimate += _vector_cycles(launch, work)
         busiest = max(busiest, work.estimate)
     return busiest
+
+
+@compiled
+def _vector_cycles(launch: Launch, work: Record) -> float:
+    """Estimates a core's vector work from its arithmetic alone."""
+    pass_bytes = work.b_loads * launch.shape.widen_pass_bytes + work.outputs * launch.shape.finish_pass_bytes
+    return vector_cycles(launch.chip, 0.0, pass_bytes, 0.0)[0]
 
 
 @compiled
@@ -257,17 +266,20 @@ def _next_contender(c: Record, workloads: np.ndarray, least: float) -> int:
 @compiled
 def _report_core(launch: Launch, workloads: np.ndarray, core: int, walk: Record, out: Record) -> None:
     """The other cores' pipes are taken to be busy in proportion to their work."""
-    macs = outputs = loads = 0.0
+    macs = outputs = loads = vector = 0.0
     for other in range(launch.c.cores):
         work = workloads[other]
         macs, outputs, loads = macs + work.macs, outputs + work.outputs, loads + work.loads + work.last_loads
+        vector += _vector_cycles(launch, work)
     own, tally, clock = workloads[core], walk.tally, launch.chip.clock_mhz
     per_core = 1.0 / (launch.c.cores * clock)
     out.mac_us = tally[CUBE] * macs / own.macs * per_core
     out.mte1_us = tally[MTE1] * loads / (own.loads + own.last_loads) * per_core
     out.mte2_us = tally[MTE2] * loads / (own.loads + own.last_loads) * per_core
     out.fixpipe_us = tally[FIXPIPE] * outputs / own.outputs * per_core
-    out.vector_us = tally[VECTOR] * outputs / own.outputs * per_core
+    out.vector_us = (
+        tally[VECTOR] * (vector / _vector_cycles(launch, own) if vector else outputs / own.outputs) * per_core
+    )
     out.multiplying_us, out.load_wait_us = tally[MULTIPLYING] / clock, tally[LOAD_WAIT] / clock
     out.write_out_wait_us = (walk.cycles - tally[MULTIPLYING] - tally[LOAD_WAIT]) / clock
     out.last_core, out.bounding_pipe = core, CUBE

@@ -18,6 +18,7 @@ WORKLOAD = np.dtype(
     [
         ("macs", np.float64),  # multiply-adds, with tiles padded to whole fractals
         ("outputs", np.float64),  # elements, padded likewise
+        ("b_loads", np.float64),  # elements of B, which the vector cores may have to widen
         ("lengths", np.float64),  # the K of all its tasks
         *fields(np.float64, "loads last_loads"),  # elements, before the last round and in it
         ("estimate", np.float64),  # cycles; a first guess, by which the timer picks the cores to play
@@ -45,7 +46,7 @@ def count_work(
     for core in range(c.cores):
         start_core(tasks[core], core)
         work = workloads[core]
-        work.macs = work.outputs = work.lengths = work.loads = work.last_loads = 0.0
+        work.macs = work.outputs = work.b_loads = work.lengths = work.loads = work.last_loads = 0.0
         work.twin = 0
     size, last_round = sample_size(schedule, _FOLLOWED_STEPS, _SAMPLED_STEPS), schedule.rounds - 1
     for index in range(size):
@@ -77,6 +78,8 @@ def _add_task(c: Record, task: Record, span: int, weight: float, in_last_round: 
     work.outputs += area
     work.macs += area * work.length
     work.lengths += weight * work.length
+    if c.full_load != FULL_B or task.loads_resident:
+        work.b_loads += weight * task.cols * work.length
     if in_last_round:
         work.last_loads += weight * work.loaded_rows * work.length
     else:
