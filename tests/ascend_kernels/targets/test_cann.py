@@ -97,6 +97,7 @@ def test_split_k_has_the_vendors_patterns(kernel, settings, pattern):
     assert tuple(fields[name] for name in names) == pattern
     assert fields["singleCoreK"] == 128 * fields["stepKa"]
     assert kernel.broken_rules(problem, config) == []
+    assert kernel.broken_rules(problem, config | {"core_m": 0})
     assert not any("untried" in each for each in kernel.met_hazards(problem, config))
     assert any("untried" in each for each in kernel.met_hazards(problem, config | {"base_k": 64}))
     [read] = cann.TARGET.tiling_rows.read(problem, {name: np.array([value]) for name, value in fields.items()})

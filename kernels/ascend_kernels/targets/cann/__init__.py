@@ -7,7 +7,7 @@ from ascend_kernels.targets.cann.knowledge import KNOWLEDGE_FIELDS
 from ascend_kernels.targets.cann.matmul_v3 import BASE
 from ascend_kernels.targets.cann.paths import default_tiling
 from ascend_kernels.targets.cann.quant_matmul import QUANT
-from ascend_kernels.targets.cann.reach import probably_runs_matmul_v2, probably_skips_quant_bank
+from ascend_kernels.targets.cann.reach import NARROWEST, probably_runs_matmul_v2, probably_skips_quant_bank
 from ascend_kernels.targets.cann.rows import read_tilings
 from ascend_kernels.targets.cann.split_k import CORE_SPLIT_K, SPLIT_K
 
@@ -27,10 +27,15 @@ def _unknown_default(p: Problem) -> str | None:
 
 def _caveats(p: Problem) -> list[str]:
     caveats = []
+    weights = f"k={p.k} n={p.n}"  # a sweep shows each caveat once, so it names no single m
     if probably_runs_matmul_v2(p):
-        caveats.append("PyTorch probably sends this shape to MatMulV2, where a bank does nothing; a profile will tell.")
+        when = "" if probably_runs_matmul_v2(p.with_sizes(m=NARROWEST)) else f" with m under {NARROWEST}"
+        caveats.append(
+            f"PyTorch probably sends {weights}{when} to MatMulV2, where a bank does nothing; a profile tells."
+        )
     if probably_skips_quant_bank(p):
-        caveats.append(f"{QUANT_MATMUL} probably tiles this shape without reading its bank.")
+        when = "at small m" if p.m <= 256 else "at m over 256"
+        caveats.append(f"{QUANT_MATMUL} probably tiles {weights} {when} without reading its bank.")
     if operator_of(p) == MATMUL and not BASE.retilable(p):
         shared = sizes_sharing_key(p, "k")
         caveats.append(

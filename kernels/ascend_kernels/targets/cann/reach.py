@@ -10,13 +10,13 @@ from ascend_kernels.problem import Problem
 from hwmodel.support.compiled import Ints
 
 _LONG_K = 15360  # from here a bank had an effect on 13 of 16 shapes, however narrow
-_SHORTEST_K, _NARROWEST = 3072, 1152  # below that k: on all 36 shapes that reach both, and on 5 of the other 70
+_SHORTEST_K, NARROWEST = 3072, 1152  # below that k: on all 36 shapes that reach both, and on 5 of the other 70
 
 
 def probably_runs_matmul_v2(p: Problem) -> Ints:
     """Says whether PyTorch probably sends a floating-point shape to MatMulV2, which reads no bank that we write."""
     has_choice = not p.format.integer and not (p.format.bits == 16 and p.out_dtype == "fp32")
-    return has_choice & (p.k < _LONG_K) & ((p.k < _SHORTEST_K) | (np.minimum(p.m, p.n) < _NARROWEST))
+    return has_choice & (p.k < _LONG_K) & ((p.k < _SHORTEST_K) | (np.minimum(p.m, p.n) < NARROWEST))
 
 
 def probably_skips_quant_bank(p: Problem) -> Ints:

@@ -11,7 +11,7 @@ import numpy as np
 from ascend_kernels.config import HOLDS_A, depth_b, l1_m, l1_n, tile_m, tile_n
 from ascend_kernels.field import LADDER, UNVARIED, Derivation
 from ascend_kernels.problem import Problem
-from ascend_kernels.rule import Rule, at_least, hazard, multiple_of, rule
+from ascend_kernels.rule import at_least, hazard, rule
 from ascend_kernels.targets.cann.matmul_v3 import BASE, RULES, SETTABLE, SETTINGS
 from ascend_kernels.targets.cann.repacking import element_bytes
 from hwmodel.formats import FRACTAL
@@ -52,14 +52,9 @@ def has_slices(p: Problem, c: Record) -> tuple[Ints, Ints]:
     return ceil_div(p.k, c.k_l1_a), 2
 
 
-def _whole_fractals(name: str) -> Rule:
-    message = name + " is {value}, not a multiple of {limit}"
-    return Rule("MatMulV3 split-K", message, lambda p, c: (getattr(c, name), FRACTAL), multiple_of)
-
-
-@rule("MatMulV3 split-K", "a core's {core_m} x {core_n} rectangle is smaller than its L1 tile")
-def holds_l1_tile(p: Problem, c: Record) -> tuple[Ints, Ints]:
-    return (tile_m(c) < l1_m(c)) | (tile_n(c) < l1_n(c)), 0
+@rule("MatMulV3 split-K", "core_m is {core_m} and core_n {core_n}, and an entry needs both", at_least)
+def has_rectangle(p: Problem, c: Record) -> tuple[Ints, Ints]:
+    return np.minimum(c.core_m, c.core_n), 1
 
 
 def _columns_for_all_cores(p: Problem, c: Record) -> Ints:
@@ -72,7 +67,7 @@ def _busy_cores(p: Problem, c: Record) -> Ints:
 
 
 _TUNES = {**SETTABLE, **dict.fromkeys((*_PATTERN, "core_m", "core_n", "cores"), UNVARIED), "l0c_buffers": (2,)}
-_RULES = (*RULES, has_slices, _whole_fractals("core_m"), _whole_fractals("core_n"))
+_RULES = (*RULES, has_slices, has_rectangle)
 
 CORE_SPLIT_K = replace(
     BASE,
@@ -81,9 +76,10 @@ CORE_SPLIT_K = replace(
     fixed={
         **SETTINGS,
         **_PATTERN,
-        **{"algorithm": "core_split_k", "order": "row", "core_n": _columns_for_all_cores, "cores": _busy_cores},
+        **{"algorithm": "core_split_k", "order": "row", "cores": _busy_cores},
+        **{"core_m": lambda p, c: l1_m(c), "core_n": _columns_for_all_cores},
     },
-    own_rules=(*_RULES, holds_l1_tile),
+    own_rules=_RULES,
     hazards=(untried_pattern,),
     vendor_tiling=lambda p: None,
     nz_tiling=None,
@@ -99,11 +95,11 @@ def _panel_n(p: Problem, c: Record) -> Ints:
     return np.where(c.held == HOLDS_A, round_up(p.n, FRACTAL), l1_n(c))
 
 
-@rule("MatMulV3 panel", "a panel is {core_m} x {core_n}, and must be one L1 tile of the held operand by all the other")
-def panel_spans_output(p: Problem, c: Record) -> tuple[Ints, Ints]:
-    spans_n = (tile_m(c) == l1_m(c)) & (tile_n(c) >= p.n)
-    spans_m = (tile_n(c) == l1_n(c)) & (tile_m(c) >= p.m)
-    return ~np.where(c.held == HOLDS_A, spans_n, spans_m), 0
+@rule("MatMulV3 panel", "a panel of {core_m} x {core_n} must be one L1 tile of the held operand, and within the other")
+def panel_is_one_strip(p: Problem, c: Record) -> tuple[Ints, Ints]:
+    along_n = (tile_m(c) == l1_m(c)) & (tile_n(c) <= round_up(p.n, c.base_n))
+    along_m = (tile_n(c) == l1_n(c)) & (tile_m(c) <= round_up(p.m, c.base_m))
+    return ~np.where(c.held == HOLDS_A, along_n, along_m), 0
 
 
 @rule(
@@ -142,6 +138,6 @@ SPLIT_K = replace(
         "step_m": lambda p, c: np.where(c.held == HOLDS_A, 3, 1),
         "step_n": lambda p, c: np.where(c.held == HOLDS_A, 1, 3),
     },
-    own_rules=(*_RULES, panel_spans_output, cores_have_slices),
+    own_rules=(*_RULES, panel_is_one_strip, cores_have_slices),
     hazards=(untried_pattern, sometimes_fails),
 )
