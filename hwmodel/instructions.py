@@ -64,7 +64,8 @@ APPEND = 64  # a load that adds to the resident operand, and so need not wait fo
 IN_UB = 128  # data passes between UB and the cube's buffers, and not through the workspace
 ACCUMULATE = 256  # a write-out that adds to what the workspace holds
 REPACKED = 512  # a load from the operand's NZ copy
-NEW_CALL = 1024  # a load that opens a call of the matmul library, which first finishes the call before it
+NEW_CALL = 1024  # a load that opens a call of the matmul library, which takes the scalar unit a long time
+ALL_PARTS = 2048  # a reduction that fetches its partial tiles in one transfer, and not one after another
 
 # A slot is a buffer with a ready flag and a free flag. An instruction waits until those that it reads are ready and
 # the one that it writes is free.

@@ -18,7 +18,10 @@ from ascend_kernels.config import (
     RUNS,
     SPLIT_K,
     STREAM_K,
+    adds_slices,
     l1_m,
+    steps_m,
+    steps_n,
     tile_m,
     tile_n,
 )
@@ -33,6 +36,7 @@ from hwmodel.support.compiled import Ints, ceil_div, round_up
 Ladder = tuple[np.ndarray, Ints]  # values and mask, with the rungs along the first axis
 
 GRANULES_PER_STEP = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 64)
+MMADS_PER_L1_SIDE = (1, 2, 4)
 STEPS_PER_CHUNK = (1, 2, 3, 4, 8)
 CHUNKS_PER_WINDOW = (1, 2, 3, 4, 8, 16, 32)
 TAIL_PIECES = (1, 2, 3, 4, 5, 6, 8, 16)
@@ -81,20 +85,45 @@ def core_m(p: Problem, c: Columns) -> Ladder:
     return rungs, np.diff(rungs, axis=0, prepend=0) != 0
 
 
+def _l1_steps(p: Problem, c: Columns, size: int, base: Ints) -> Ladder:
+    """Several MMAD tiles need all of K in L1 twice over, and are worth trying only where L0C allows no larger one."""
+    steps = _rungs(*MMADS_PER_L1_SIDE)
+    fits = 2 * steps * base * p.k * p.format.bits // 8 < p.room("l1")
+    fills_l0c = 4 * SUM_BYTES * c.base_m * c.base_n > p.room("l0c")  # two buffers could not hold twice the tile
+    return steps, (steps == 1) | (fits & fills_l0c & (steps <= ceil_div(size, base)))
+
+
+def step_m(p: Problem, c: Columns) -> Ladder:
+    return _l1_steps(p, c, p.m, c.base_m)
+
+
+def step_n(p: Problem, c: Columns) -> Ladder:
+    return _l1_steps(p, c, p.n, c.base_n)
+
+
+def _all_k_under_steps(p: Problem, c: Columns, steps: Ints, ladder: Ladder) -> Ladder:
+    """Where an L1 tile has several MMAD tiles, the only chunk is the one that covers K."""
+    whole = (steps > 1) & np.logical_not(adds_slices(c)) if np.any(steps > 1) else False
+    if not np.any(whole):
+        return ladder
+    rungs, useful = ladder
+    is_first = np.arange(len(rungs))[:, None] == 0
+    return np.where(whole, round_up(p.k, c.base_k), rungs), np.where(whole, is_first, useful)
+
+
 def base_k(p: Problem, c: Columns) -> Ladder:
     return _up_to_k(p, k_granule(shape_of(p)), GRANULES_PER_STEP)
 
 
 def k_l1_a(p: Problem, c: Columns) -> Ladder:
-    return _up_to_k(p, c.base_k, STEPS_PER_CHUNK)
+    return _all_k_under_steps(p, c, steps_m(c), _up_to_k(p, c.base_k, STEPS_PER_CHUNK))
 
 
 def k_l1_b(p: Problem, c: Columns) -> Ladder:
     """A's chunk, half of it, or twice or four times as much."""
     halves = c.k_l1_a % (2 * c.base_k) == 0
-    return _rungs(c.k_l1_a, c.k_l1_a // 2, 2 * c.k_l1_a, 4 * c.k_l1_a), _rungs(
-        True, halves, c.k_l1_a < p.k, 2 * c.k_l1_a < p.k
-    )
+    rungs = _rungs(c.k_l1_a, c.k_l1_a // 2, 2 * c.k_l1_a, 4 * c.k_l1_a)
+    return _all_k_under_steps(p, c, steps_n(c), (rungs, _rungs(True, halves, c.k_l1_a < p.k, 2 * c.k_l1_a < p.k)))
 
 
 def scale_k_l1(p: Problem, c: Columns) -> Ladder:
@@ -195,6 +224,8 @@ LADDERS: dict[str, Callable[[Problem, Columns], Ladder]] = {
     "block_n": lambda p, c: _l2_block(p, ceil_div(p.n, tile_n(c))),
     "heights": lambda p, c: _with_groups(p, EVEN_16_HEIGHTS),
     "split_last_group": lambda p, c: _with_groups(p, True),
+    "step_m": step_m,
+    "step_n": step_n,
     "merge_m": lambda p, c: _merge(p, c, p.m, tile_m(c), not p.trans_a),
     "merge_n": lambda p, c: _merge(p, c, p.n, tile_n(c), p.trans_b),
     "merge_m_size": lambda p, c: _merge_size(p.m, tile_m(c), c.merge_m),

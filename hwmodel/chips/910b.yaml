@@ -62,15 +62,13 @@ constants:
   store_rate: {value: 116, unit: B/cycle, source: mskpp}
   store_l2_rate: {value: 86, unit: B/cycle/core, source: platform}
   store_cycles: {value: 20, unit: cycles, source: cube-perf}
-  reduce_us: {value: 1.81, unit: us, source: fit}
-  barrier_us: {value: 2, unit: us, source: assumed}
-  reduce_part_cycles: {value: 818, unit: cycles, source: fit}
-  call_cycles: {value: 1000, unit: cycles, source: assumed}
-  accumulate_rate: {value: 100, unit: B/cycle, source: assumed}
-  accumulate_cost: {value: 1, unit: of a read, source: assumed}
-  sum_l2_cost: {value: 1, unit: factor, source: assumed}
-  repack_rate: {value: 18.4, unit: B/cycle, source: fit}
-  reduce_rate: {value: 127, unit: B/cycle/core, source: fit}
+  reduce_us: {value: 4.56, unit: us, source: fit}
+  barrier_us: {value: 4, unit: us, source: assumed}
+  reduce_part_cycles: {value: 400, unit: cycles, source: fit}
+  call_cycles: {value: 1940, unit: cycles, source: assumed}
+  accumulate_rate: {value: 39, unit: B/cycle, source: assumed}
+  repack_rate: {value: 20, unit: B/cycle, source: fit}
+  reduce_rate: {value: 152, unit: B/cycle, source: fit}
   vector_rate: {value: 64, unit: B/cycle, source: assumed}
   vector_pass_rate: {value: 256, unit: B/cycle, source: platform}
   ub_link_rate: {value: 128, unit: B/cycle, source: assumed}

@@ -61,14 +61,12 @@ constants:
   store_l2_rate: {value: 86, unit: B/cycle/core, source: assumed}
   store_cycles: {value: 26, unit: cycles, source: cube-perf}
   reduce_us: {value: 4.0, unit: us, source: assumed}
-  barrier_us: {value: 2, unit: us, source: assumed}
-  reduce_part_cycles: {value: 100, unit: cycles, source: assumed}
-  call_cycles: {value: 1000, unit: cycles, source: assumed}
-  accumulate_rate: {value: 100, unit: B/cycle, source: assumed}
-  accumulate_cost: {value: 1, unit: of a read, source: assumed}
-  sum_l2_cost: {value: 1, unit: factor, source: assumed}
-  repack_rate: {value: 16, unit: B/cycle, source: assumed}
-  reduce_rate: {value: 128, unit: B/cycle/core, source: assumed}
+  barrier_us: {value: 4, unit: us, source: assumed}
+  reduce_part_cycles: {value: 0, unit: cycles, source: assumed}
+  call_cycles: {value: 1940, unit: cycles, source: assumed}
+  accumulate_rate: {value: 39, unit: B/cycle, source: assumed}
+  repack_rate: {value: 20, unit: B/cycle, source: assumed}
+  reduce_rate: {value: 2048, unit: B/cycle, source: assumed}
   vector_rate: {value: 64, unit: B/cycle, source: assumed}
   vector_pass_rate: {value: 256, unit: B/cycle, source: platform}
   ub_link_rate: {value: 128, unit: B/cycle, source: platform}

@@ -5,6 +5,7 @@ import numpy as np
 from hwmodel.formats import BLOCK_BYTES, FRACTAL, MX_GROUP, MX_PAIR
 from hwmodel.instructions import (
     ACCUMULATE,
+    ALL_PARTS,
     APPEND,
     COPY,
     CUBE,
@@ -47,6 +48,7 @@ PIPES = len(PIPE_NAMES)
 MULTIPLYING, LOAD_WAIT, TALLIES = range(PIPES, PIPES + 3)
 FRACTAL_BYTES = FRACTAL * BLOCK_BYTES
 STEP_HISTORY = 16
+_STEPS_AFTER_CALL = 4  # still to be multiplied as a library call returns; 3 to 5 suit MatMulV3's split-K timings
 
 # What the instructions compute on.
 OPERATION = np.dtype(
@@ -69,6 +71,7 @@ CORE = np.dtype(
         ("steps", np.int64),
         ("fed", np.int64),  # whether the vector cores feed the cube, and so are a part of the K loop
         *fields(np.float64, "loaded summed"),  # when the latest load and the latest MMAD delivered
+        ("called", np.float64),  # when the latest library call was set up
     ]
 )
 
@@ -84,7 +87,7 @@ def reset(core: Record) -> None:
     for step in range(STEP_HISTORY):
         core.step_starts[step] = -np.inf
     core.steps = core.fed = 0
-    core.loaded = core.summed = 0.0
+    core.loaded = core.summed = core.called = 0.0
 
 
 @compiled
@@ -141,6 +144,17 @@ def let_write_out_run(core: Record, cycles: float) -> None:
 
 
 @compiled
+def call_stance(core: Record) -> tuple[float, float]:
+    """Gives how far behind the cube lie the events that the next library calls wait for, if there are calls."""
+    if core.called == 0.0:
+        return 0.0, 0.0
+    steps = 0.0
+    for back in range(1, _STEPS_AFTER_CALL + 1):
+        steps += core.pipe[CUBE] - max(core.called, core.step_starts[(core.steps - back) % STEP_HISTORY])
+    return core.pipe[CUBE] - core.called, steps
+
+
+@compiled
 def _occupy(core: Record, pipe: int, instruction: Record, start: float, end: float) -> None:
     instruction.start = start
     instruction.end = core.pipe[pipe] = end
@@ -153,7 +167,9 @@ def _load(chip: Record, operation: Record, region: Record, core: Record, load: R
     if not load.flags & APPEND:
         start = max(start, core.free[load.writes])
     if load.flags & NEW_CALL:
-        start = max(start, core.pipe[CUBE] + chip.call_cycles)
+        returned = core.step_starts[(core.steps - _STEPS_AFTER_CALL) % STEP_HISTORY]
+        core.called = max(core.called, returned) + chip.call_cycles
+        start = max(start, core.called)
     queued_steps = int(chip.queue_steps) + load.lead
     if queued_steps < STEP_HISTORY:  # the scalar unit issues in order, and stalls while the cube's queue is full
         start = max(start, core.step_starts[(core.steps - 1 - queued_steps) % STEP_HISTORY])
@@ -295,10 +311,12 @@ def _epilogue(chip: Record, operation: Record, core: Record, epilogue: Record) -
 
 @compiled
 def _reduce(chip: Record, output: Record, core: Record, reduce: Record) -> None:
-    """Each partial tile is waited for and added before the next is read."""
     start, elements = max(core.pipe[VECTOR], core.ready[reduce.reads]), reduce.rows * reduce.cols
-    each_part = chip.reduce_part_cycles + 4.0 * elements / chip.reduce_rate
-    end = start + reduce.length * each_part + elements * output.bits / (8 * VECTOR_CORES * chip.vector_rate)
+    sum_bytes = 4.0 * elements * reduce.length
+    if reduce.flags & ALL_PARTS:  # load, arithmetic and store do not overlap
+        end = start + chip.load_latency + sum(vector_cycles(chip, sum_bytes, sum_bytes, elements * output.bits / 8))
+    else:
+        end = start + reduce.length * chip.reduce_part_cycles + sum_bytes / chip.reduce_rate
     _occupy(core, VECTOR, reduce, start, end)
     if reduce.reads != NO_SLOT:
         core.free[reduce.reads] = end + chip.flag_cycles

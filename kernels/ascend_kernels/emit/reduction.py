@@ -1,14 +1,14 @@
 """The reduction: once the cores that share some tiles have passed a barrier, vector cores add up their partial sums.
 
 split_k and stream_k have one barrier, and panel_split_k has one for each panel. The work behind a barrier goes to the
-cores in turn, in *pieces*: whole tiles of the workspace or, where there are fewer tiles than cores, some rows of one.
+cores in turn, in *pieces*: whole tiles of the workspace or, if the kernel shares tiles among cores, some rows of one.
 """
 
 from ascend_kernels.config import PANEL_SPLIT_K
 from ascend_kernels.emit.memory_map import SUM_BYTES, workspace_tile_bytes
 from ascend_kernels.emit.schedule import find_reduction, sliced_tiles
 from ascend_kernels.emit.slice_order import sum_place, take_sliced_tile
-from hwmodel.instructions import NO_SLOT, REDUCE, C
+from hwmodel.instructions import ALL_PARTS, NO_SLOT, REDUCE, C
 from hwmodel.support.compiled import Record, ceil_div, compiled
 
 
@@ -21,7 +21,7 @@ def barrier_count(c: Record, schedule: Record) -> int:
 def reduction_pieces(shape: Record, c: Record, schedule: Record, barrier: int, task: Record) -> int:
     """Counts the pieces behind a barrier. Uses `task` as scratch."""
     tiles = _summed_tiles(shape, c, schedule, barrier, task)
-    return tiles * max(1, c.cores // tiles)
+    return tiles * _cuts(c, tiles)
 
 
 @compiled
@@ -29,7 +29,7 @@ def emit_reduction(
     shape: Record, c: Record, schedule: Record, barrier: int, piece: int, task: Record, reduce: Record
 ) -> bool:
     """Fills in the instruction for one piece. False if the piece is empty. Uses `task` as scratch."""
-    cuts = max(1, c.cores // _summed_tiles(shape, c, schedule, barrier, task))
+    cuts = _cuts(c, _summed_tiles(shape, c, schedule, barrier, task))
     tile, cut = divmod(piece, cuts)
     if c.algorithm == PANEL_SPLIT_K:
         down, across = divmod(tile, ceil_div(task.cols, c.base_n))
@@ -40,13 +40,19 @@ def emit_reduction(
         reduce.length = find_reduction(shape, c, schedule, tile, task)
         place = task.partial
     height = ceil_div(task.rows, cuts)
-    reduce.op, reduce.operand, reduce.flags = REDUCE, C, 0
+    reduce.op, reduce.operand, reduce.flags = REDUCE, C, c.light_reduction * ALL_PARTS
     reduce.reads = reduce.reads_scales = reduce.writes = NO_SLOT
     reduce.batch, reduce.row, reduce.col = task.batch, task.row + cut * height, task.col
     reduce.rows, reduce.cols = min(height, task.rows - cut * height), task.cols
     reduce.pitch = workspace_tile_bytes(c)
     reduce.address = place * workspace_tile_bytes(c) + SUM_BYTES * cut * height * task.cols
     return task.rows > cut * height
+
+
+@compiled
+def _cuts(c: Record, tiles: int) -> int:
+    """Counts the pieces of one tile."""
+    return max(1, c.cores // tiles) if c.light_reduction else 1
 
 
 @compiled

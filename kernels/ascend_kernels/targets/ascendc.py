@@ -142,7 +142,8 @@ MATMUL = Kernel(
     "ascendc",
     tunes={
         **dict.fromkeys(("order", "base_m", "base_n", "base_k", "k_l1_a", "k_l1_b", "scale_k_l1"), LADDER),
-        **dict.fromkeys(("step_m", "step_n", "buffer_depth_b"), UNVARIED),
+        **dict.fromkeys(("step_m", "step_n"), LADDER),
+        "buffer_depth_b": UNVARIED,
         "buffer_depth": (2,),
         "l0_buffers": (2,),
         "l0c_buffers": (1, 2),

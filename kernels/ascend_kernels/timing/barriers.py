@@ -3,7 +3,6 @@
 The pieces of that work go to the cores in turn, so the first core has the most, and only its share is played.
 """
 
-from ascend_kernels.config import PANEL_SPLIT_K
 from ascend_kernels.emit.memory_map import SUM_BYTES
 from ascend_kernels.emit.reduction import barrier_count, emit_reduction, reduction_pieces
 from ascend_kernels.emit.repack import emit_repack, piece_axes, repack_pieces, repacked_bytes, stored_axes
@@ -78,5 +77,5 @@ def _reduction_cycles(launch: Launch, memory: Memory, task: Record, barrier: int
             play(chip, launch.operation, memory.regions[LAST], core, memory.stream, 1)
             read += SUM_BYTES * reduce.length * reduce.rows * reduce.cols * pieces / played
     shared = shared_cycles(chip, read * launch.traffic.missed_sums, read)
-    fixed_us = chip.barrier_us if c.algorithm == PANEL_SPLIT_K else chip.reduce_us
+    fixed_us = chip.barrier_us if c.light_reduction else chip.reduce_us
     return fixed_us * chip.clock_mhz + max(core.pipe[VECTOR] * own / played, shared)

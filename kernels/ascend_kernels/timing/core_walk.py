@@ -37,7 +37,7 @@ from hwmodel.instructions import (
     VECTOR,
 )
 from hwmodel.support.compiled import Record, compiled, fields
-from hwmodel.timing.pipes import STEP_HISTORY, TALLIES, finish_time, let_write_out_run, play, reset
+from hwmodel.timing.pipes import STEP_HISTORY, TALLIES, call_stance, finish_time, let_write_out_run, play, reset
 
 WALKED_STEPS = 1024
 STATES, MOVES, KINDS = 96, 192, 128  # that are remembered; what does not fit is played each time
@@ -245,7 +245,7 @@ def _write_out_stance(core: Record) -> tuple[float, float, float]:
 def _same_state(core: Record, other: Record, tolerance: float) -> bool:
     if _drift(_write_out_stance(core), _write_out_stance(other)) > tolerance:
         return False
-    return _drift(_stance(core), _stance(other)) <= tolerance
+    return max(_drift(_stance(core), _stance(other)), _drift(call_stance(core), call_stance(other))) <= tolerance
 
 
 @compiled
@@ -279,7 +279,9 @@ def _play_task(launch: Launch, memory: Memory, task: Record, walk: Record, regio
             times = alike // (index - mark)
             for tally in range(TALLIES):
                 core.tally[tally] += times * (core.tally[tally] - walk.mark[tally])
-            if not buffers.adds_slices:
+            if buffers.adds_slices:
+                core.called -= times * elapsed
+            else:
                 let_write_out_run(core, times * elapsed)
             skipped += times * elapsed
             index += times * (index - mark)

@@ -154,7 +154,7 @@ def _price(chip: Record, c: Record, traffic: Record, readers: float, regions: np
         region, scales, size = regions[operand], regions[SCALE_A + operand], side.read
         distinct = max(side.distinct, 1.0)  # a resident operand may not be read at all
         missed, sharers = side.missed / distinct, max(1.0, side.read / distinct)
-        if c.algorithm == SPLIT_K:  # as measured on MatMulV3, whose slices go to the cube a short piece at a time
+        if c.algorithm == SPLIT_K and not c.light_reduction:  # MatMulV3 makes a library call for each chunk
             region.cycles_per_row, region.least_cycles = 0.0, chip.slice_load_cycles
         slow = missed * waited_share(chip, sharers, c.shuffle_k, in_step)
         side.alone = price_reads(chip, region, side.row_bytes, slow)

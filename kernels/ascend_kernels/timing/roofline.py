@@ -5,9 +5,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ascend_kernels.config import FULL_A, FULL_B, RUNS, SPLIT_K, STREAM_K, tile_m, tile_n
+from ascend_kernels.config import (
+    CORE_SPLIT_K,
+    FULL_A,
+    FULL_B,
+    HOLDS_A,
+    RUNS,
+    SPLIT_K,
+    STREAM_K,
+    adds_slices,
+    l1_m,
+    l1_n,
+    steps_m,
+    steps_n,
+    tile_m,
+    tile_n,
+)
 from ascend_kernels.emit.memory_map import SUM_BYTES
-from ascend_kernels.emit.tile_grid import merged_tiles
+from ascend_kernels.emit.tile_grid import merged_tiles, strip_count, tile_count
 from ascend_kernels.problem import Problem
 from ascend_kernels.problem_record import shape_of
 from ascend_kernels.routing import mean_tile_rows
@@ -63,7 +78,40 @@ def _padded(size: Ints) -> Ints:
 
 
 def roofline(problem: Problem, c: Record) -> Roofline:
-    """Reads only the tile and its schedule. The busiest core gets the largest tile, then average ones."""
+    """Reads only the tile and its schedule, and the length of a slice where slices are added up."""
+    usual, sliced = _tiles_roofline(problem, c), adds_slices(c)
+    if not np.any(sliced):
+        return usual
+    pairs = zip(_slices_roofline(problem, c), usual, strict=True)
+    return Roofline(*(np.where(sliced, own, other) for own, other in pairs))
+
+
+def _slices_roofline(problem: Problem, c: Record) -> Roofline:
+    """The busiest core gets its number of average tiles, or of slices."""
+    shape, chip, rates = shape_of(problem), problem.chip, problem.chip.timing
+    m, n, slices, holds_a = shape.m, shape.n, ceil_div(shape.k, c.k_l1_a), c.held == HOLDS_A
+    dealt: Ints = np.where(c.algorithm == CORE_SPLIT_K, tile_count(shape, c), slices)
+    own_slices: Ints = np.where(c.algorithm == CORE_SPLIT_K, slices, ceil_div(slices, c.cores))
+    us_per_cycle = shape.batch * ceil_div(dealt, c.cores) / (dealt * chip.clock_mhz)  # of one matrix's work
+    row_bytes, area = shape.k * _element_bytes(problem.format), _padded(m) * _padded(n)
+    loaded_rows = m * strip_count(n, tile_n(c), np.where(holds_a, tile_n(c), l1_n(c)))
+    loaded_cols = n * strip_count(m, tile_m(c), np.where(holds_a, l1_m(c), tile_m(c)))
+    load_rate = np.minimum(rates["hit_rate"], rates["l2_rate"] / np.minimum(dealt, c.cores))
+    copying = m * strip_count(n, tile_n(c), c.base_n) / rates["l0a_rate"]
+    copying = copying + n * strip_count(m, tile_m(c), c.base_m) / rates["l0b_rate"]
+    cycles_per_sum = SUM_BYTES * (1 / rates["store_rate"] + (own_slices - 1) / rates["accumulate_rate"]) / own_slices
+    loading = (loaded_rows + loaded_cols) * row_bytes / load_rate * us_per_cycle
+    return Roofline(
+        mac=area * shape.k / shape.macs_per_cycle * us_per_cycle,
+        mte1=copying * row_bytes * us_per_cycle,
+        mte2=np.maximum(loading, physical_limits(problem)["hbm"]),
+        fixpipe=area * slices * cycles_per_sum * us_per_cycle,
+        vector=area * slices / own_slices * SUM_BYTES / (rates["reduce_rate"] * c.cores * chip.clock_mhz) * shape.batch,
+    )
+
+
+def _tiles_roofline(problem: Problem, c: Record) -> Roofline:
+    """The busiest core gets the largest tile, then average ones."""
     shape, chip, rates = shape_of(problem), problem.chip, problem.chip.timing
     tiles_m, tiles_n = ceil_div(shape.m, tile_m(c)), ceil_div(shape.n, tile_n(c))
     merged_m, merged_n = merged_tiles(c, c.merge_m, shape.a_k_major), merged_tiles(c, c.merge_n, shape.b_k_major)
@@ -92,6 +140,8 @@ def roofline(problem: Problem, c: Record) -> Roofline:
     loaded_rows = np.where(c.full_load == FULL_A, rows, all_rows)
     loaded_cols = np.where(c.full_load == FULL_B, cols, all_cols)
 
+    # Each MMAD tile copies its own operands to L0.
+    copies_a, copies_b = steps_n(c), steps_m(c)
     length = shape.k / slices
     row_bytes = length * _element_bytes(problem.format) / chip.clock_mhz
     readers = np.minimum(tasks * c.tail_m * c.tail_n * c.k_splits, c.cores)
@@ -102,7 +152,7 @@ def roofline(problem: Problem, c: Record) -> Roofline:
     pass_bytes = loaded_cols * length * shape.widen_pass_bytes + area * shape.finish_pass_bytes
     return Roofline(
         mac=area * (length / (shape.macs_per_cycle * chip.clock_mhz)),
-        mte1=(all_rows / rates["l0a_rate"] + all_cols / rates["l0b_rate"]) * row_bytes,
+        mte1=(all_rows * (copies_a / rates["l0a_rate"]) + all_cols * (copies_b / rates["l0b_rate"])) * row_bytes,
         mte2=np.maximum((loaded_rows / load_rate + loaded_cols / b_rate) * row_bytes, physical_limits(problem)["hbm"]),
         fixpipe=area * (sum_bytes / ((link_rate if shape.sums_to_ub else rates["store_rate"]) * chip.clock_mhz)),
         vector=pass_bytes / (VECTOR_CORES * rates["vector_pass_rate"] * chip.clock_mhz),

@@ -26,6 +26,9 @@ from hwmodel.timing.transfers import (
     waited_share,
 )
 
+# Cores that read the same strips drift apart, and so share less than they could. Set on MatMulV3's split-K timings.
+_SHARING_POWER = 0.8
+
 
 @compiled
 def price_slices(chip: Record, shape: Record, c: Record, slicing: Record, traffic: Record, regions: np.ndarray) -> None:
@@ -60,7 +63,7 @@ def price_slices(chip: Record, shape: Record, c: Record, slicing: Record, traffi
         other_tile, other_l1 = (tile_n(c), l1_n(c)) if operand == A else (tile_m(c), l1_m(c))
         stored = batches * size * k_bytes
         read = shape.batch * size * k_bytes * strip_count(other, other_tile, other_tile if is_held else other_l1)
-        distinct = max(stored, read * at_once / at_work) if c.algorithm == CORE_SPLIT_K else read
+        distinct = max(stored, read * (at_once / at_work) ** _SHARING_POWER) if c.algorithm == CORE_SPLIT_K else read
         # The streamed operand comes round again in the next pass. Reads of the held one are spread over the run.
         passes = slicing.own_tiles * slicing.strips * stored / distinct if is_held else 1.0
         missed = stored * (evicted if shape.warm or is_repacked(c, operand) else 1.0)
@@ -79,19 +82,20 @@ def price_slices(chip: Record, shape: Record, c: Record, slicing: Record, traffi
 
     written, fresh = SUM_BYTES * outputs * slicing.slices, SUM_BYTES * outputs * sum_copies(c)
     between_slices = sums_in_a_pass + waiting_sums + loaded_in_a_pass / slicing.own_slices
-    traffic.missed_sums = miss_rate(chip, chip.sum_l2_cost * between_slices)
+    traffic.missed_sums = miss_rate(chip, between_slices)
     # Sums that leave L2 are written to HBM, and read back by the next slice or by the vector cores.
     spilled = 2 * written * traffic.missed_sums + outputs * shape.out_bits / 8 * evicted
     traffic.hbm_bytes += spilled
     traffic.l2_bytes += written + fresh
-    sum_l2_bytes = chip.l2_write_cost * fresh + chip.accumulate_cost * (written - fresh) + fresh
+    sum_l2_bytes = written + chip.l2_write_cost * fresh
 
-    shared = shared_cycles(chip, hbm_bytes + spilled, l2_bytes + sum_l2_bytes) * readers
+    # Loads and write-outs come in bursts, so each is priced by its own traffic.
     stretch = contended(alone, shared_cycles(chip, hbm_bytes, l2_bytes) * readers) / alone
     prices[A].floor_per_byte, prices[B].floor_per_byte = stretch * traffic.a.alone, stretch * traffic.b.alone
     prices[BIAS].cycles_per_byte = 1.0 / chip.hit_rate
     prices[C].blocked = True  # the workspace is not laid out as C is
-    prices[C].cycles_per_byte = contended(store_cycles_per_byte(chip, prices[C], readers), shared / written)
+    writing = shared_cycles(chip, spilled / 2, sum_l2_bytes) * readers / written
+    prices[C].cycles_per_byte = contended(store_cycles_per_byte(chip, prices[C], readers), writing)
     for phase in range(1, PHASES):
         for operand in range(len(prices)):
             regions[phase, operand] = prices[operand]

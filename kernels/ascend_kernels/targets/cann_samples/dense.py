@@ -74,7 +74,7 @@ STREAMK = Sample(
     "streamk",
     "cann-samples",
     tunes={**_TILES, "k_splits": LADDER},
-    fixed={"algorithm": "stream_k", "unit_flag": True, "split_flags": True},
+    fixed={"algorithm": "stream_k", "light_reduction": True, "unit_flag": True, "split_flags": True},
     hazards=(small_mmad, rounding_cast),
     refusal=_BF16,
     vendor_tiling=dense_tiler.streamk,

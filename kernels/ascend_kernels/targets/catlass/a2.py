@@ -86,7 +86,7 @@ KERNELS = (
         matmul=lambda p: "SplitkMatmul",
         refusal=Accepts(_FLOATS, ["910b"]),
         tunes=_FLAG | {"order": SWIZZLES[:2]},
-        fixed={"algorithm": "split_k", "k_cut": "chunks", "k_splits": a2_split_factor},
+        fixed={"algorithm": "split_k", "light_reduction": True, "k_cut": "chunks", "k_splits": a2_split_factor},
     ),
     catlass_kernel(
         "streamk_matmul",
@@ -95,7 +95,7 @@ KERNELS = (
         matmul=lambda p: "StreamkMatmul",
         refusal=Accepts(_FLOATS, ["910b"]),
         tunes=_FLAG | _SHUFFLED,
-        fixed={"algorithm": "stream_k", "k_cut": "runs"},
+        fixed={"algorithm": "stream_k", "light_reduction": True, "k_cut": "runs"},
         baseline=last_round_example,
     ),
 )
