@@ -1,6 +1,6 @@
 """What the trial loop asks of a sampler, and the simplest samplers."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Sequence, Set
 
 from ascend_kernels.kernel import Proposal
 
@@ -14,6 +14,10 @@ class Sampler:
 
     def learn(self, proposal: Proposal, time_us: float | None) -> None:
         """Hears of each finished trial, whoever proposed it. A trial that failed has no time."""
+
+    def believed_us(self, proposals: Sequence[Proposal], measured_us: Sequence[float]) -> Sequence[float]:
+        """Gives the times of finished trials without their noise, as far as this sampler can tell it apart."""
+        return measured_us
 
 
 class ListSampler(Sampler):

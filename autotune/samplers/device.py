@@ -1,136 +1,188 @@
 """`guided` on a device: a Gaussian process learns how the measurements depart from the model.
 
-It predicts log(measured / predicted) for a pool of configs. Two kinds of error are expected: the model's constants
-are off, which moves configs together as far as they lean on the same constants; and the device does things that the
-model lacks, which moves configs together as far as their settings are alike. The next trial is the config with the
-highest expected gain on the best so far, which early on means one that is unlike those already tried.
+It predicts log(measured / predicted) for a pool of configs. The prior is the model's own uncertainty: the chips that
+the calibration finds likely, and the errors that it leaves. To that come `effects`, which grow where the measurements
+contradict the model, and so lead the trials away from its leaders. The next trial is the config with the highest
+expected gain on the best so far, weighed by its chance to run at all.
 """
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
 
 from ascend_kernels.batch import Batch
-from ascend_kernels.config import FIELDS
-from ascend_kernels.field import Number
 from ascend_kernels.kernel import Proposal
-from ascend_kernels.timing.predict import predict
+from ascend_kernels.labels import first_of_each, labels_of
+from autotune.accuracy.uncertainty import error_covariance
+from autotune.samplers import gp
 from autotune.samplers.base import Sampler
-from autotune.samplers.pool import with_other_constants
+from autotune.samplers.effects import effects_of
+from autotune.samplers.failures import chance_to_work
+from autotune.samplers.pool import Pool, likely_problems
+from autotune.samplers.traits import traits_of
 from autotune.space.numbering import number_of
-from autotune.space.space import Space
 
-_CHIPS = 24
-# Standard deviations, in natural logarithms.
-_OFFSET = 10.0  # common to all configs: an evaluator may time more than the kernel
-_SETTING_EFFECT = 0.01
-_JOINT_EFFECT = 0.015
-_EXTRA_EFFECT = 0.1
-_NOISE = 0.02
-_SCALES = {1: 0, 3: 3, 10: 6}  # effects may be this many times larger, given this much evidence (2 x log odds)
-_FAILURE = 0.1  # how much slower than expected a failed trial is taken to be
+_CHIPS = 6
+_MOST_CROSSED = 6000  # candidates, with the extra parameters
+_MOST_TRIALS = 48  # that the process learns from: the fastest half of them, and the latest
+# Standard deviations of log times, set on simulated devices.
+_OFFSET = 1.0  # common to all configs: an evaluator may time more than the kernel
+_SLOPE = 0.05  # the share by which the device may flatten or steepen all predicted differences
+_NOISE = 0.015
+_DRIFT = 0.005
+_DRIFT_TRIALS = 10  # over which the device's speed drifts
+# A part of the covariance may be so many times its usual size, if that lowers the surprise by more than it costs.
+_LEVELS = np.array([1, 0.3, 2.5, 7, 20, 50])
+_LIKELY_COSTS, _UNLIKELY_COSTS = np.array([0, 1, 1, 2, 3, 4]), np.array([0, 9, 3, 5, 7, 9])
+_CAUTION = 4  # the power of a config's chance to work in its worth, since a failure teaches nothing about times
+
+
+class _Candidates:
+    """Configs with the place of their extra parameters in the settings. Rows are only ever added."""
+
+    def __init__(self, batch: Batch, combinations: Sequence[dict]):
+        self._combinations, self._likely = combinations, likely_problems(batch.problem, _CHIPS)
+        self.batch, self.extra = batch[:0], np.zeros(0, int)
+        self.on_chips = np.zeros((0, _CHIPS))  # how far each likely chip moves the log time; a row's squares sum to
+        self._rows: dict[int, int] = {}  # its variance
+
+    def add(self, batch: Batch, extra: np.ndarray) -> np.ndarray:
+        """Adds the timed configs that are new, and gives the rows of all."""
+        labels = labels_of(batch.config_labels, extra)
+        new = np.array([row for row in first_of_each(labels) if labels[row] not in self._rows], int)
+        if len(new):
+            self._rows |= {label: len(self.extra) + place for place, label in enumerate(labels[new].tolist())}
+            self.batch, self.extra = self.batch.join(batch[new]), np.concatenate([self.extra, extra[new]])
+            self.on_chips = np.concatenate([self.on_chips, self._moves(batch[new])])
+        return np.array([self._rows[label] for label in labels.tolist()])
+
+    def row_of(self, proposal: Proposal) -> int:
+        extras = {name: proposal.config[name] for name in self._combinations[0]}
+        place = self._combinations.index(extras) if extras in self._combinations else -1  # a baseline's own
+        return int(self.add(Batch.of(self.batch.problem, [proposal], self.batch.kernels).timed(), np.array([place]))[0])
+
+    def proposal(self, row: int) -> Proposal:
+        kernel, config = self.batch.proposal(row)
+        return Proposal(kernel, config | self._combinations[self.extra[row]])
+
+    def extra_codes(self) -> dict[str, np.ndarray]:
+        """Gives a column for each extra parameter, with a code for each of its values."""
+        texts = {name: [*(repr(each[name]) for each in self._combinations), ""] for name in self._combinations[0]}
+        return {name: np.unique(own, return_inverse=True)[1][self.extra] for name, own in texts.items()}
+
+    def _moves(self, batch: Batch) -> np.ndarray:
+        _, firsts, places = np.unique(batch.config_labels, return_index=True, return_inverse=True)
+        own = batch[firsts]
+        elsewhere = (
+            Batch(problem, own.kernels, own.kernel_index, own.configs, own.time_us) for problem in self._likely
+        )
+        moves = np.log(np.stack([each.timed().time_us / own.time_us for each in elsewhere], axis=1))
+        return moves[places] / np.sqrt(_CHIPS)
+
+
+class _Belief(NamedTuple):
+    log_us: np.ndarray  # the expected time of each candidate
+    gain: np.ndarray  # what a trial of it is expected to gain on the best so far
 
 
 class LearningSampler(Sampler):
-    def __init__(self, space: Space, pool: Batch):
-        """It chooses among the configs of `pool`, each with every combination of the extra parameters."""
-        self._space, extras = space, space.settings.extras
-        self._problems = [space.problem, *with_other_constants(space.problem, _CHIPS)]
-        self._proposals = [Proposal(kernel, config | each) for kernel, config in pool.proposals() for each in extras]
-        self._open = np.ones(len(self._proposals), bool)
-        self._rows = {proposal.key: row for row, proposal in enumerate(self._proposals)}
-        # The pool, and after it whatever else has been tried.
-        self._candidates = pool[np.arange(len(pool)).repeat(len(extras))]
-        self._log_times = self._predictions(pool).repeat(len(extras), axis=0)
-        self._times: dict[int, float | None] = {}
+    def __init__(self, pool: Pool):
+        self._pool, self._space, combinations = pool, pool.space, pool.space.settings.extras
+        opening = pool.opening()
+        self._candidates = _Candidates(opening, combinations)
+        each = int(np.clip(_MOST_CROSSED // len(opening), 1, len(combinations)))  # combinations for one config
+        extra = np.random.default_rng(0).permutation(len(combinations))[
+            np.arange(len(opening) * each) % len(combinations)
+        ]
+        self._candidates.add(opening[np.arange(len(opening)).repeat(each)], extra)
+        self._times: dict[int, float | None] = {}  # by row, in the order of the trials
+        self._closed: set[int] = set()  # rows that cannot be proposed
+        self._widened: set[int] = set()  # rows whose neighbours are in the pool
 
     def learn(self, proposal: Proposal, time_us: float | None) -> None:
-        self._times[self._row(proposal)] = time_us
+        self._times[self._candidates.row_of(proposal)] = time_us
 
     def propose(self, taken: Set[int]) -> int | None:
-        rows = map(self._row, self._space.proposals(np.array(sorted(taken), int)))
-        pending = [row for row in rows if row not in self._times]
-        self._open[[row for row in (*self._times, *pending) if row < len(self._open)]] = False
-        for row in np.argsort(-self._expected_gains(self._times, pending)[: len(self._open)], kind="stable"):
-            if self._open[row]:
-                if (number := number_of(self._space, self._proposals[row])) is not None:
+        rows = map(self._candidates.row_of, self._space.proposals(np.array(sorted(taken), int)))
+        pending = [row for row in rows if row not in self._times and row not in self._closed]
+        self._widen()
+        self._closed |= self._times.keys()
+        for row in np.argsort(-self._worth(pending), kind="stable").tolist():
+            if row not in self._closed and row not in pending:
+                number = number_of(self._space, self._candidates.proposal(row))
+                if number is not None and number not in taken:
                     return number
-                self._open[row] = False  # a rule bars this value of an extra parameter here
+                self._closed.add(row)  # a rule bars this value of an extra parameter here
         return None
 
-    def _row(self, proposal: Proposal) -> int:
-        if proposal.key not in self._rows:
-            batch = Batch.of(self._space.problem, [proposal], self._candidates.kernels)
-            self._rows[proposal.key] = len(self._proposals)
-            self._proposals.append(proposal)
-            self._candidates = self._candidates.join(batch)
-            self._log_times = np.concatenate([self._log_times, self._predictions(batch)])
-        return self._rows[proposal.key]
+    def believed_us(self, proposals: Sequence[Proposal], measured_us: Sequence[float]) -> Sequence[float]:
+        rows = [self._candidates.row_of(each) for each in proposals]
+        return np.exp(self._belief([]).log_us[rows]).tolist()
 
-    def _predictions(self, batch: Batch) -> np.ndarray:
-        """Log times: a row for each config, with the chip as we know it and then as it might be."""
-        return np.log(np.stack([predict(problem, batch.configs)["time_us"] for problem in self._problems], 1))
+    def _worked(self) -> dict[int, float]:
+        return {row: time_us for row, time_us in self._times.items() if time_us}
 
-    def _expected_gains(self, times: dict[int, float | None], pending: list[int]) -> np.ndarray:
-        prior = self._log_times.mean(axis=1)
-        spread = (self._log_times - prior[:, None]) / np.sqrt(_CHIPS)
-        rows = np.array([*times, *pending], int)
-        if not len(rows):
-            return -prior
-        errors, done = np.log(np.array(list(times.values()), float)) - prior[rows[: len(times)]], slice(len(times))
-        worked = ~np.isnan(errors)
-        errors[~worked] = np.median(errors[worked]) + _FAILURE if worked.any() else 0.0
+    def _widen(self) -> None:
+        """Adds the neighbours of the latest trial and of the fastest, and the latter with any extra parameters."""
+        candidates, worked = self._candidates, self._worked()
+        fastest = sorted(worked, key=worked.__getitem__)[:1]
+        for row in sorted({*fastest, *list(self._times)[-1:]} - self._widened):
+            self._widened.add(row)
+            if (number := number_of(self._space, candidates.proposal(row))) is not None:
+                neighbours = self._pool.neighbours(number)
+                candidates.add(neighbours, np.full(len(neighbours), candidates.extra[row]))
+                if row in fastest:
+                    every = np.arange(len(self._space.settings.extras))
+                    candidates.add(candidates.batch[np.full(len(every), row)], every)
 
-        def with_effects(scale: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-            """Each candidate's variance, its covariance with the trials, and that of their measurements."""
-            covariance = _OFFSET**2 + spread @ spread[rows].T + scale**2 * settings.between + extras.between
-            variance = _OFFSET**2 + (spread**2).sum(axis=1) + scale**2 * settings.own + extras.own
-            return variance, covariance, covariance[rows] + _NOISE**2 * np.eye(len(rows))
+    def _worth(self, pending: list[int]) -> np.ndarray:
+        batch, worked = self._candidates.batch, self._worked()
+        worth = self._belief(pending).gain if worked else 1 / batch.time_us
+        if failed := [row for row in self._times if row not in worked]:
+            traits = traits_of(batch, self._candidates.extra_codes())
+            worth = worth * chance_to_work(traits, np.array(list(worked), int), np.array(failed)) ** _CAUTION
+        return worth
 
-        def surprise(gram: np.ndarray) -> float:
-            return float(errors @ np.linalg.solve(gram, errors) + np.linalg.slogdet(gram)[1])
+    def _belief(self, pending: list[int]) -> _Belief:
+        """Fits the process to the trials that worked. Pending ones have no time yet, but will lessen the doubt."""
+        candidates, worked = self._candidates, self._worked()
+        batch, kept = candidates.batch, set(sorted(worked, key=worked.__getitem__)[: _MOST_TRIALS // 2])
+        kept |= set([row for row in worked if row not in kept][len(kept) - _MOST_TRIALS :])
+        done = [row for row in worked if row in kept]
+        rows, everyone, seen = np.array([*done, *pending]), np.arange(len(batch)), slice(len(done))
+        predicted = np.log(batch.time_us / np.median(batch.time_us[done]))
+        observed = np.log([worked[row] for row in done]) - predicted[done]
+        offset = np.median(observed)
 
-        settings, extras = _effects(self._space, self._candidates, self._proposals, rows)
-        scale = min(_SCALES, key=lambda each: surprise(with_effects(each)[2][done, done]) + _SCALES[each])
-        variance, covariance, gram = with_effects(scale)
-        mean = prior + covariance[:, done] @ np.linalg.solve(gram[done, done], errors)
-        # What matters is the difference from the leader, in which all that the two have in common cancels.
-        leader = int(mean[rows].argmin())
-        weights = np.linalg.solve(gram, covariance.T).T
-        variance = variance - (weights * covariance).sum(axis=1)
-        with_leader = covariance[:, leader] - weights @ covariance[rows[leader]]
-        deviation = np.sqrt(np.maximum(variance + variance[rows[leader]] - 2 * with_leader, 1e-10))
-        lead = (mean[rows[leader]] - mean) / deviation
-        return deviation * (lead * ndtr(lead) + np.exp(-(lead**2) / 2) / np.sqrt(2 * np.pi))
+        # The parts of the covariance: the model's known errors, the slope, the effects, and then noise and drift.
+        variances, known = error_covariance(batch, batch[rows])
+        variances = variances + (candidates.on_chips**2).sum(axis=1) + _OFFSET**2
+        known = known + candidates.on_chips @ candidates.on_chips[rows].T + _OFFSET**2
+        slope, extras = _SLOPE * predicted, candidates.extra_codes()
+        effects = effects_of(traits_of(batch, extras), extras, batch.problem.chip.cores)
+        trials_apart = abs(np.subtract.outer(*[np.arange(len(rows))] * 2))
+        grams = np.array(
+            [
+                known[rows],
+                np.outer(slope[rows], slope[rows]),
+                *(each.size**2 * each.correlations(rows, rows) for each in effects),
+                _NOISE**2 * (trials_apart == 0),
+                _DRIFT**2 * np.exp(-trials_apart / _DRIFT_TRIALS),
+            ]
+        )
+        is_likely = np.array([False, True, *(each.is_likely for each in effects), True, False])
+        costs = np.where(is_likely[:, None], _LIKELY_COSTS, _UNLIKELY_COSTS) * 1.0
+        costs[-2, 3:] += 8
+        factors = gp.choose_scales(grams[:, seen, seen], observed - offset, _LEVELS, costs) ** 2
+        gram = np.tensordot(factors, grams, 1)
 
-
-class _Covariance(NamedTuple):
-    own: float  # of a candidate with itself
-    between: np.ndarray  # every candidate and the trials
-
-
-def _effects(
-    space: Space, candidates: Batch, proposals: list[Proposal], rows: np.ndarray
-) -> tuple[_Covariance, _Covariance]:
-    """Of what the model lacks: in the settings that it knows, and in the extra parameters."""
-    c = candidates.configs
-    traits = [candidates.kernel_index * 2.0]  # a gap of 2 in a trait leaves little in common
-    for name, field in FIELDS.items():
-        if name.startswith(("merge_", "tail_")):
-            traits.append((c[name] > 1) * 2.0 * (not name.endswith("_size")))
-        else:
-            traits.append(np.log2(c[name] + 1) if isinstance(field, Number) else c[name] * 2.0)
-    traits.append(c["cores"] / space.problem.chip.cores * 6)
-    traits += [np.log2(c[name] & -c[name]) / 2 for name in ("base_m", "base_n")]  # alignment
-    gaps = [abs(each[:, None] - each[rows]) for each in traits if each.min() < each.max()]
-    none = np.zeros((len(c), len(rows)))
-    each_alone = _SETTING_EFFECT**2 * sum((np.exp(-gap) for gap in gaps), none)
-    together = _JOINT_EFFECT**2 * np.exp(-sum(gaps, none) / 4)
-    values = [np.array([repr(each.config[name]) for each in proposals]) for name in space.settings.extras[0]]
-    same_values = sum((column[:, None] == column[rows] for column in values), none)
-    return (
-        _Covariance(len(gaps) * _SETTING_EFFECT**2 + _JOINT_EFFECT**2, each_alone + together),
-        _Covariance(len(values) * _EXTRA_EFFECT**2, _EXTRA_EFFECT**2 * same_values),
-    )
+        between = factors[0] * known + factors[1] * np.outer(slope, slope[rows])
+        variances = factors[0] * variances + factors[1] * slope**2
+        for factor, effect in zip(factors[2:], effects, strict=False):
+            between += factor * effect.size**2 * effect.correlations(everyone, rows)
+            variances += factor * effect.size**2
+        log_us = predicted + offset + gp.posterior_mean(between[:, seen], gram[seen, seen], observed - offset)
+        leader = int(log_us[done].argmin())
+        deviation = gp.deviation_from(rows[leader], between[:, leader], variances, between, gram)
+        return _Belief(log_us, gp.expected_gain(log_us[rows[leader]] - log_us, deviation))

@@ -1,70 +1,95 @@
-"""The configs that are worth device time: those that would lead if the model were wrong in some likely way."""
+"""The configs that are worth device time: the model's leaders, some of every tile, and the neighbours of any config."""
 
-from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
 
 import numpy as np
 
 from ascend_kernels.batch import Batch
-from ascend_kernels.labels import first_of_each, labels_of, rank_within
+from ascend_kernels.config import FIELDS
+from ascend_kernels.labels import first_of_each, rank_within
 from ascend_kernels.problem import Problem
-from autotune.samplers.screening import Judge, Screened, screen
+from autotune.accuracy.uncertainty import likely_chips
+from autotune.samplers.screening import Judge, Screened, every_tile, screen
+from autotune.samplers.traits import SIDES, is_power_of_two
 from autotune.space.space import Space
 
-CONSTANT_ERROR = 0.2  # a standard deviation, in natural logarithms
 _DOUBT = 0.1
-_SCREENINGS = 6  # with other constants
-_LEADERS = (200, 30)  # from the screening with our constants, and from each of the others
+_SCREENINGS = 2  # on other likely chips
+_LEADERS = (300, 60)  # from the screening with our constants, and from each of the others
 _PER_TILE = 8  # configs of one tile that go ahead of other tiles' slower ones
-_VARIED_TILES = 24
-_VARIANTS = 200
-_MOST = 4096  # with the extra parameters crossed
+_VARIED_TILES = 8
+_WHOLE = 4000  # a space this small is a pool as it is
+_MOST_TILES = 1500
+_MOST_NEIGHBOURS = 256  # that are timed, of a config's bodies and of its schedules
 
 
-def with_other_constants(problem: Problem, count: int) -> list[Problem]:
-    """The problem on chips as ours might really be, in opposite pairs."""
-    timing = problem.chip.timing
-    errors = np.random.default_rng(0).normal(0, CONSTANT_ERROR, (count // 2, len(timing)))
-    values = np.exp(np.concatenate([errors, -errors])) * list(timing.values())
-    return [replace(problem, chip=problem.chip.with_constants(dict(zip(timing, row, strict=True)))) for row in values]
+def likely_problems(problem: Problem, count: int) -> list[Problem]:
+    """Gives the problem on chips as ours might really be."""
+    return [replace(problem, chip=chip) for chip in likely_chips(problem.chip, count)]
 
 
-def make_pool(space: Space, judge: Judge, seeds: Batch) -> Batch:
-    """Gives the configs to choose from, without their extra parameters. `seeds` are the defaults."""
-    problems = (space.problem, *with_other_constants(space.problem, _SCREENINGS))
-    own, *others = (_screened(space, problem, judge, seeds) for problem in problems)
-    leaders = [_leaders(own, _LEADERS[0]), *(_leaders(each, _LEADERS[1]) for each in others)]
-    variants = Batch.join(*_variants(space, own.places[rank_within(own.tile_labels) == 0][:_VARIED_TILES]))
-    variants = variants[np.isfinite(judge(variants))]
-    pool = Batch.join(*leaders, variants[np.argsort(variants.time_us, kind="stable")[:_VARIANTS]])
-    return pool.distinct()[: _MOST // len(space.settings.extras)]
+class Pool:
+    """Gives timed configs without their extra parameters: those that `judge` admits or, if it admits none, any."""
+
+    def __init__(self, space: Space, judge: Judge, seeds: Batch):
+        """`seeds` are the defaults."""
+        self.space, self._judge, self._seeds = space, judge, seeds
+
+    def opening(self) -> Batch:
+        """Gives the configs to choose from before any trial."""
+        space = self.space
+        if space.legal <= _WHOLE:
+            return self._admitted(space.batch(np.arange(space.legal)).distinct().timed())
+        own, *others = map(self._screened, (space.problem, *likely_problems(space.problem, _SCREENINGS)))
+        leaders = [_leaders(own, _LEADERS[0]), *(_leaders(each, _LEADERS[1]) for each in others)]
+        varied = own.places["number"][first_of_each(own.tile_labels)[:_VARIED_TILES]]
+        pool = space.batch(np.concatenate(leaders)).timed().join(*map(self.neighbours, varied), self._tiles())
+        return self._admitted(pool.distinct())
+
+    def neighbours(self, number: int) -> Batch:
+        """Gives, for each value of each field, the fastest config that has this one's tile and its body or schedule."""
+        index = int(np.searchsorted(self.space.firsts, number, side="right")) - 1
+        part, found = self.space.parts[index], []
+        body, schedule = part.split(np.array([number - self.space.firsts[index]]))
+        bodies, schedules = (
+            _some(rows.of_groups(part.bodies.group[body])[0]) for rows in (part.bodies, part.schedules)
+        )
+        for pairs in (np.broadcast_arrays(bodies, schedule), np.broadcast_arrays(body, schedules)):
+            batch = _fastest_first(self._admitted(part.batch(self.space.problem, *pairs).timed()))
+            found.append(batch[np.unique(np.concatenate([first_of_each(batch.configs[name]) for name in FIELDS]))])
+        return Batch.join(*found)
+
+    def _admitted(self, batch: Batch) -> Batch:
+        is_admitted = np.isfinite(self._judge(batch))
+        return batch[is_admitted] if is_admitted.any() else batch
+
+    def _screened(self, problem: Problem) -> Screened:
+        elsewhere = copy(self.space)
+        elsewhere.problem = problem
+        screened = screen(elsewhere, self._judge, self._seeds, doubt=_DOUBT)
+        screened = screened[first_of_each(screened.batch.labels)]
+        is_admitted = np.isfinite(screened.handicapped_us)
+        return screened[is_admitted] if is_admitted.any() else screened
+
+    def _tiles(self) -> Batch:
+        """Gives a fast config of each tile, whatever the model thinks of it. Round tiles are never left out."""
+        tiles = _fastest_first(self._admitted(every_tile(self.space)))
+        tiles = tiles[first_of_each(tiles.field_labels(SIDES))]
+        is_round = np.all([is_power_of_two(tiles.configs[name]) for name in SIDES], axis=0)
+        return tiles[np.union1d(np.flatnonzero(is_round), _some(np.arange(len(tiles)), _MOST_TILES))]
 
 
-def _screened(space: Space, problem: Problem, judge: Judge, seeds: Batch) -> Screened:
-    """Gives the screened configs that may be recommended or, if there are none, all."""
-    elsewhere = copy(space)
-    elsewhere.problem = problem
-    screened = screen(elsewhere, judge, seeds, doubt=_DOUBT)
-    screened = screened[first_of_each(screened.batch.labels)]
-    is_admitted = np.isfinite(screened.handicapped_us)
-    return screened[is_admitted] if is_admitted.any() else screened
-
-
-def _leaders(screened: Screened, count: int) -> Batch:
+def _leaders(screened: Screened, count: int) -> np.ndarray:
     crowded = rank_within(screened.tile_labels) >= _PER_TILE
     leads_its_method = rank_within(screened.places["method"]) == 0
-    return screened.batch[np.argsort(1 + crowded - leads_its_method, kind="stable")[:count]]
+    return screened.places["number"][np.argsort(1 + crowded - leads_its_method, kind="stable")[:count]]
 
 
-def _variants(space: Space, leaders: np.ndarray) -> Iterator[Batch]:
-    """Yields each leader's fastest schedule for every core count, with and without a tail split and an edge merge."""
-    for leader in leaders:
-        part = space.parts[leader["part"]]
-        schedules, _ = part.schedules.of_groups(leader["group"][None])
-        batch = part.batch(space.problem, np.full(len(schedules), leader["body"]), schedules).distinct().timed()
-        batch = batch[np.argsort(batch.time_us, kind="stable")]
-        c = batch.configs
-        yield batch[
-            first_of_each(labels_of(c["cores"], c["tail_m"] * c["tail_n"] > 1, c["merge_m"] * c["merge_n"] > 1))
-        ]
+def _fastest_first(batch: Batch) -> Batch:
+    return batch[batch.fastest_first()]
+
+
+def _some(rows: np.ndarray, most: int = _MOST_NEIGHBOURS) -> np.ndarray:
+    """Draws at random, since a stride could fall in step with an axis of the space."""
+    return rows if len(rows) <= most else np.sort(np.random.default_rng(0).choice(rows, most, replace=False))

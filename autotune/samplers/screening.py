@@ -17,9 +17,10 @@ import numpy as np
 from ascend_kernels.batch import Batch
 from ascend_kernels.config import fields_with
 from ascend_kernels.field import Role
-from ascend_kernels.labels import labels_of, rank_within
+from ascend_kernels.labels import first_of_each, labels_of, rank_within
 from ascend_kernels.problem import Problem
 from ascend_kernels.timing.roofline import physical_limits, roofline
+from autotune.samplers.traits import SIZE_FIELDS, is_power_of_two
 from autotune.space.space import Rows, Space
 from hwmodel.timing.transfers import LINE_BYTES
 
@@ -55,6 +56,7 @@ LARGE_OUTPUT, _LARGE_OUTPUT_BREADTH = 2**25, 0.4  # elements
 # How much engineers like a doubling of each size, and one more of each buffer. It decides which bodies come first.
 _LIKING_OF_DOUBLING = {"base_k": 0.6, "scale_k_l1": 0.4, "chunk": -0.2, "whole_line": 0.7}
 _LIKING_OF_ONE_MORE = {"l0c_buffers": 0.6, "buffer_depth": 0.1, "l0_buffers": 1.0, "unit_flag": 1.0}
+_DISLIKE_OF_ODD_SIZE = 100  # more than all likings together
 _CACHED_ROWS = 16384  # columns of this length stay in the processor's cache
 
 
@@ -112,6 +114,12 @@ def screen(
             own = ((each, chosen[chosen["part"] == each.index]) for each in parts)
             timed = timed.join(judged(vary(each, places, variants) for each, places in own if len(places)))
     return _fastest_first(timed)
+
+
+def every_tile(space: Space) -> Batch:
+    """Times a few likely configs of each tile that a kernel has, however slow the roofline finds it."""
+    parts = (_PartScreening(space, index, 1) for index, part in enumerate(space.parts) if part.legal)
+    return Batch.join(*(each.every_tile() for each in parts))
 
 
 def _floor_us(problem: Problem) -> float:
@@ -202,6 +210,21 @@ class _PartScreening:
         schedules, _ = _best_rows(self.part.schedules, groups, self.bounds.__getitem__, 1)
         bodies, owner = _best_rows(self.part.bodies, groups, self._dislike, 1)
         return self._time(bodies, schedules[owner])
+
+    def every_tile(self) -> Batch:
+        """Times each tile's most promising schedule with its likeliest body, and with the likeliest of round sizes."""
+
+        def round_first(bodies: np.ndarray) -> np.ndarray:
+            sizes = self.part.bodies.at(bodies)
+            odd = sum(~is_power_of_two(sizes[name]) for name in SIZE_FIELDS if name in sizes)
+            return self._dislike(bodies) + _DISLIKE_OF_ODD_SIZE * odd
+
+        groups = self.groups[np.argsort(self.tile_bounds, kind="stable")]
+        tiles = self.part.batch(self.problem, self.part.bodies.starts[groups], self.part.schedules.starts[groups])
+        groups = groups[first_of_each(tiles.field_labels((*TILE_FIELDS, "layout")))]
+        schedules, _ = _best_rows(self.part.schedules, groups, self.bounds.__getitem__, 1)
+        bodies = [_best_rows(self.part.bodies, groups, score, 1)[0] for score in (self._dislike, round_first)]
+        return self._time(np.concatenate(bodies), np.tile(schedules, len(bodies))).batch
 
     def vary_schedule(self, leaders: np.ndarray, count: int) -> Screened:
         schedules, owner = _best_rows(self.part.schedules, leaders["group"], self.bounds.__getitem__, count)

@@ -134,12 +134,12 @@ class Search:
         """Measures the defaults first, and then what they show to be worth measuring."""
         from autotune.files.storage import open_storage
         from autotune.samplers.device import LearningSampler
-        from autotune.samplers.pool import make_pool
+        from autotune.samplers.pool import Pool
         from autotune.tuning.journal import Journal
 
         def guided() -> Sampler:
             policy = measured_policy(self.policy, [journal.finished[each.key] for each in contenders])
-            return LearningSampler(space, make_pool(space, policy.handicapped_us, self.first_batch()))
+            return LearningSampler(Pool(space, policy.handicapped_us, self.first_batch()))
 
         problem, evaluator, space = self.problem, self.evaluator, self.space
         journal = Journal(open_storage(self.options.storage), problem, self.target, evaluator)
