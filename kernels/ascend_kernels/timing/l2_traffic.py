@@ -6,7 +6,7 @@ cold data, the steady state, and the last round.
 
 import numpy as np
 
-from ascend_kernels.config import SPLIT_K
+from ascend_kernels.config import FULL_B, SPLIT_K
 from ascend_kernels.emit.memory_map import SUM_BYTES, scale_bytes
 from ascend_kernels.emit.repack import is_blocked, is_repacked
 from ascend_kernels.timing.l2_reuse import History
@@ -47,7 +47,7 @@ TRAFFIC = np.dtype(
         *fields(np.float64, "hbm_bytes l2_bytes"),  # of the whole run
         ("cold_rounds", np.int64),
         ("missed_sums", np.float64),  # the share of partial sums that leave L2 before they are added up
-        ("widens", np.int64),  # whether the vector cores read B
+        ("widens", np.int64),  # whether the vector cores read B all along, beside the cube's loads
         # Bytes that pass through the workspace between them and the cube: written once and read once, in L2.
         *fields(np.float64, "relayed_per_b_byte relayed_per_c_byte"),
     ]
@@ -78,7 +78,7 @@ def price_phases(
     """Fills in `regions[phase, operand]`, and the totals of `traffic`."""
     traffic.footprint, traffic.cold_rounds = reuse.footprint_bytes, reuse.cold_rounds
     traffic.hbm_bytes = traffic.l2_bytes = traffic.missed_sums = 0.0
-    traffic.widens = shape.widens
+    traffic.widens = shape.widens and c.full_load != FULL_B
     traffic.relayed_per_b_byte = shape.widens * (1 - shape.ub_linked) * shape.bits / shape.b_bits
     traffic.relayed_per_c_byte = shape.finishes * (1 - shape.sums_to_ub) * 8 * SUM_BYTES / shape.out_bits
     loads = most_loads = last_loads = most_last_loads = 0.0
