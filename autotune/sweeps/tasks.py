@@ -82,7 +82,9 @@ def group_of(problem: Problem, options: SearchOptions) -> tuple[Any, ...]:
 
 
 def weight_of(problem: Problem) -> tuple[Any, ...]:
-    return problem.k, problem.n, problem.groups, problem.dtype_b, problem.trans_b, problem.chip.spec
+    """Names a stored weight. One that is widened as it is loaded has NZ blocks of its own, and so counts as another."""
+    p = problem
+    return p.k, p.n, p.groups, p.dtype_b, p.widens_b, p.trans_b, p.chip.spec
 
 
 def make_tasks(job: Job) -> list[Task]:
