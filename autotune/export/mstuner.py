@@ -44,6 +44,8 @@ def search_space(request: Request) -> Export:
 
 
 def _refusal(problem: Problem, name: str, config: Config) -> str | None:
+    if problem.groups > 1:
+        return "this format is for its basic matmul, which has no groups; use format catlass"
     if problem.dtype not in _DTYPES or needs(problem):
         return f"it has no {next(iter(needs(problem)), problem.dtype)} kernel"
     if name != "pingpong":

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from ascend_kernels.problem_types import scheme_or_dtype
 from autotune.table import Table
 
 _SHOWN_ROWS = 40
@@ -92,6 +93,7 @@ class SweepResult:
 
     def _shapes(self) -> str:
         rows = self.summary[self.summary["error"].isna()]
+        rows = rows.assign(dtype=[scheme_or_dtype(row) for row in rows.to_dict("records")])
         keys = ["name", "k", "n", "dtype", "soc"]
         if len(rows) <= _SHOWN_ROWS and self.table.data["loss"]["samples"] == 0:
             return _text(rows[["name", "m", *keys[1:], "kernel", "default_us", *_WITH_RANGES, "source"]])

@@ -73,7 +73,9 @@ class Task:
 
     def __str__(self) -> str:
         p, layout = self.problem, f" as {self.layout}" if self.layout else ""
-        return f"{self.name} m={describe(self.low, p.m)} k={p.k} n={p.n} {p.dtype} on {p.chip.name}{layout}".strip()
+        return (
+            f"{self.name} m={describe(self.low, p.m)} k={p.k} n={p.n} {p.dtype_label} on {p.chip.name}{layout}".strip()
+        )
 
 
 def group_of(problem: Problem, options: SearchOptions) -> tuple[Any, ...]:

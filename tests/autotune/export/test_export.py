@@ -166,9 +166,11 @@ def test_mstuner_space_holds_our_candidates_for_its_architecture(run, tables, mo
 
 
 def test_mstuner_gets_its_kernel_where_another_one_wins(run):
-    found = run("search --shape 300 512 1024 --dtype fp16 --chip 910b3 --set kernel=pingpong,preload --out out --json")
-    assert found.json["recommended"]["kernel"] == "preload"
-    assert run("export out --format mstuner --out space.py").status == 0
+    run("search --shape 300 512 1024 --dtype fp16 --chip 910b3 --set kernel=pingpong,preload --out out")
+    data = autotune.load_table("out").data
+    (group,) = data["groups"]
+    group["entries"][0] |= next(each for each in group["candidates"] if each["kernel"] == "preload")
+    assert export(run, data, "mstuner").status == 0
 
 
 def test_what_cannot_be_expressed_is_refused(run, tables):

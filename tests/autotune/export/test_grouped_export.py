@@ -71,6 +71,7 @@ def test_catlass_names_its_grouped_kernel(run, job, line):
 
 
 def test_one_sweep_compares_mxfp4_weights_under_both_kinds_of_activation(run):
-    autotune.sweep(shapes=[{"m": 40, "k": K, "n": N, "groups": 4}], dtype=["mxfp4", "mxa8w4"], trials=2, out="out")
+    shapes = [{"m": 40, "k": K, "n": N, "groups": 4}]
+    assert " mxa8w4 " in str(autotune.sweep(shapes=shapes, dtype=["mxfp4", "mxa8w4"], trials=2, out="out"))
     assert "pick one with --dtype: mxa8w4, mxfp4" in run("export out --format cann-samples --out tilings.h").err
     assert "mxfp8fp4" in run("export out --format cann-samples --dtype mxa8w4 --out tilings.h").out
