@@ -12,11 +12,18 @@ Record = Any  # one element of a NumPy structured array, or anything else with t
 Ints = Any  # an integer, or a NumPy column of them
 
 MARKED: list[Callable[..., Any]] = []
+INLINED: set[Callable[..., Any]] = set()
 
 
 def compiled(function: Function) -> Function:
     MARKED.append(function)
     return function
+
+
+def inlined(function: Function) -> Function:
+    """As `compiled`, for a function that runs once for each task, where the call would cost as much as the work."""
+    INLINED.add(function)
+    return compiled(function)
 
 
 @compiled

@@ -11,7 +11,7 @@ from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
-from hwmodel.support.compiled import MARKED
+from hwmodel.support.compiled import INLINED, MARKED
 from hwmodel.support.digests import source_digest
 
 
@@ -42,7 +42,9 @@ def entry_point(function: Callable[..., Any]) -> Callable[..., Any]:
         with global_compiler_lock, event.install_listener("numba:compile", _CompileNotice()):
             while MARKED:
                 # Marked functions allocate nothing, and reference counting would cost more than their work.
-                register_jitable(_nrt=False, error_model="numpy", no_cfunc_wrapper=True)(MARKED.pop())
+                marked = MARKED.pop()
+                options = {"_nrt": False, "no_cfunc_wrapper": True, "forceinline": marked in INLINED}
+                register_jitable(error_model="numpy", **options)(marked)
             return dispatcher(*arguments)
 
     return call

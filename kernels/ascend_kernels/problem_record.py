@@ -15,7 +15,7 @@ _WIDEN_PASS_BYTES = {  # by A's format
     "fp16": 3 * 2,  # a cast, the zero point and the scale
     "bf16": 2 * 2 + 3 * 4,  # the same by way of fp32, in the cores that have no bf16 arithmetic
     "int8": 2 * 2,  # two casts, by way of fp16
-    "mxfp8": 5 * 1,  # shifts and masks
+    "mxfp8": 12,  # five shifts and masks, but timings of DeepGEMM and CATLASS both show only 43 elements a cycle
 }
 _DEQUANTISE_PASSES = {"tensor": 3, "channel": 3, "token": 4}  # over fp32: two casts, and each scale
 _EPILOGUE_PASSES = {"none": 0, "add": 2, "silu": 5, "gelu": 8}

@@ -18,13 +18,19 @@ from ascend_kernels.problem_groups import parse_group_rows
 from hwmodel.support.compiled import Ints, ceil_div
 
 _SEED = 0
-_DRAWN_GROUPS, _MOST_DRAWS = 64, 8  # the draws together hold so many groups, unless that takes more draws than this
+# The draws together hold about so many groups. The mean time then stays within about 2% of that of many draws.
+_DRAWN_GROUPS, _MOST_DRAWS = 256, 8
 _POISSON_REACH = 6  # standard deviations, beyond which no quantile lies
 
 
 def drawn_rows(problem: Problem, m: int) -> np.ndarray:
     """Gives each group's rows as [draw][group], for the problem at this m. Each draw sums to m."""
     return _draw(int(m), problem.groups, problem.routing, problem.group_rows)
+
+
+def draw_count(problem: Problem) -> int:
+    """Counts the draws, which are as many at every m."""
+    return len(drawn_rows(problem, 1))
 
 
 def drawn_problems(problem: Problem) -> list[Problem]:

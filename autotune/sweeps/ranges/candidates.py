@@ -97,7 +97,7 @@ class Pool:
 
     def _with_even_rows(self, rows: Batch) -> Batch:
         """Lowers each tile as far as it can go without needing another row of tiles."""
-        if "base_m" in self._settings.codes:
+        if "base_m" in self._settings.codes or self._problem.groups > 1:
             return rows
         height = ceil_div(rows.m, ceil_div(rows.m, rows.configs["base_m"]))
         return rows.with_fields(

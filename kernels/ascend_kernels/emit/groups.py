@@ -12,7 +12,7 @@ import numpy as np
 from ascend_kernels.config import BASE_HEIGHTS, EVEN_HEIGHTS, tile_m
 from ascend_kernels.problem_groups import MAX_GROUPS
 from hwmodel.formats import FRACTAL
-from hwmodel.support.compiled import Record, ceil_div, compiled, round_up
+from hwmodel.support.compiled import Record, ceil_div, compiled, inlined, round_up
 
 GROUPS = np.dtype(
     [
@@ -46,7 +46,7 @@ def tile_rows_of(groups: Record, group: int) -> int:
     return groups.first_tile_row[group + 1] - groups.first_tile_row[group]
 
 
-@compiled
+@inlined
 def group_holding(groups: Record, tile_row: int) -> int:
     """Finds, by bisection, the group that has this one of all the groups' tile rows."""
     low, high = 0, groups.count - 1
@@ -59,7 +59,7 @@ def group_holding(groups: Record, tile_row: int) -> int:
     return low
 
 
-@compiled
+@inlined
 def group_extent(groups: Record, group: int, index: int) -> tuple[int, int]:
     """Gives the first row in A, and the height, of a group's `index`-th tile row."""
     start = groups.first_row[group] + index * groups.height[group]

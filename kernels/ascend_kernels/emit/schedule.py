@@ -37,7 +37,7 @@ from ascend_kernels.emit.tile_grid import (
 from ascend_kernels.emit.tile_order import core_block, deals_runs, l2_block_of, place_in_runs, tile_at
 from ascend_kernels.field import order_kind
 from hwmodel.formats import FRACTAL
-from hwmodel.support.compiled import Record, ceil_div, compiled, fields, round_up
+from hwmodel.support.compiled import Record, ceil_div, compiled, fields, inlined, round_up
 
 WHOLE = -1  # `partial` of a task that covers all of K
 _MX_PIECE_COLUMNS = 128  # cann-samples cuts an MX B that is stored [k,n] only at multiples of this
@@ -172,7 +172,7 @@ def start_core(task: Record, core: int) -> None:
     task.resident_start = -1
 
 
-@compiled
+@inlined
 def find_task(shape: Record, c: Record, schedule: Record, step: int, task: Record) -> bool:
     """Moves `task` on to its core's given step. False if the core has nothing to do there."""
     task.step = task.round = step
@@ -203,7 +203,7 @@ def find_task(shape: Record, c: Record, schedule: Record, step: int, task: Recor
     return found
 
 
-@compiled
+@inlined
 def take_tile(shape: Record, c: Record, schedule: Record, tile: int, task: Record) -> None:
     """Moves `task` to the whole tile with this number."""
     m, n, groups = schedule.m, schedule.n, schedule.groups
@@ -224,7 +224,7 @@ def take_tile(shape: Record, c: Record, schedule: Record, tile: int, task: Recor
     _move_to(shape, schedule, top + row, left + col, task)
 
 
-@compiled
+@inlined
 def _move_to(shape: Record, schedule: Record, row: int, col: int, task: Record) -> None:
     """Moves `task` to a tile of its matrix or group."""
     task.tile_row, task.tile_col = row, col

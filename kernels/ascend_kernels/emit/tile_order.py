@@ -16,7 +16,7 @@ import numpy as np
 
 from ascend_kernels.config import BLOCKS, COLUMN_RUNS, DIAGONAL, ROW, ROW_RUNS, SWAT, SWIZZLE_M, SWIZZLE_N
 from ascend_kernels.field import order_kind, order_numbers
-from hwmodel.support.compiled import Ints, ceil_div, compiled
+from hwmodel.support.compiled import Ints, ceil_div, compiled, inlined
 
 SWAT_WINDOW = 4
 
@@ -55,7 +55,7 @@ def _band(order: Ints, inner: Ints, height: Ints, index: Ints) -> tuple[Ints, In
     return band, height + (left < (1 + takes_leftover) * height) * (left - height)
 
 
-@compiled
+@inlined
 def tile_at(order: int, rows: int, cols: int, number: int) -> tuple[int, int]:
     """Gives the row and column of the tile with this number, in a grid of `rows` x `cols` tiles."""
     if order_kind(order) == DIAGONAL:  # after a whole cycle of both axes, the diagonal moves over by one

@@ -36,7 +36,7 @@ from hwmodel.instructions import (
     STAGED_SLOTS,
     VECTOR,
 )
-from hwmodel.support.compiled import Record, compiled, fields
+from hwmodel.support.compiled import Record, compiled, fields, inlined
 from hwmodel.timing.pipes import STEP_HISTORY, TALLIES, call_stance, finish_time, let_write_out_run, play, reset
 
 WALKED_STEPS = 1024
@@ -135,7 +135,7 @@ def walk_core(launch: Launch, memory: Memory, core: int, task: Record, walk: Rec
     walk.cycles += _drain(memory.cores[state])
 
 
-@compiled
+@inlined
 def _kind_of(launch: Launch, kinds: np.ndarray, walk: Record, task: Record, phase: int, latest: int) -> int:
     """Gives the index of the task's kind, which is added if it is new. The search starts at the latest kind."""
     sizes = task.rows, task.cols, task.k_end - task.k_start, phase
@@ -164,7 +164,7 @@ def _drain(core: Record) -> float:
     return finish_time(core) - core.pipe[CUBE]
 
 
-@compiled
+@inlined
 def _known_move(memory: Memory, walk: Record, latest: int, state: int, kind: int) -> int:
     """Its index, or `walk.moves` if there is none. The latest move is the likeliest, so the search starts there."""
     for offset in range(walk.moves):

@@ -24,11 +24,11 @@ from ascend_kernels.emit.memory_map import SUM_BYTES, scale_bytes
 from ascend_kernels.emit.repack import repacked_bytes
 from ascend_kernels.emit.schedule import partial_tiles
 from hwmodel.instructions import A, B
-from hwmodel.support.compiled import Record, compiled, fields
+from hwmodel.support.compiled import Record, compiled, fields, inlined
 from hwmodel.timing.transfers import miss_rate
 
 _HINTED_ALIGNMENT = 256  # elements
-REMEMBERED_PANELS = 8192  # of each operand; a power of two, and more than the rounds that are followed can read
+REMEMBERED_PANELS = 8192  # of each operand, a power of two; one whose place another has taken counts as fresh
 
 # What one round reads of one operand, in bytes.
 READS = np.dtype(
@@ -82,7 +82,7 @@ class History(NamedTuple):
     last_b: np.ndarray
 
 
-@compiled
+@inlined
 def bypasses_l2(shape: Record, c: Record, schedule: Record, operand: int, group: int) -> bool:
     """Tells whether the kernel keeps an operand out of L2, as some do where only one tile reads each panel."""
     if operand == A:
@@ -135,7 +135,7 @@ def start_round(history: History, reuse: Record, number: int, weight: float) -> 
     reuse.oldest = reuse.counted
 
 
-@compiled
+@inlined
 def count_task(shape: Record, c: Record, schedule: Record, task: Record, history: History, reuse: Record) -> None:
     """Adds a task's reads and stores to the round being counted."""
     present, length = history.rounds[reuse.counted], task.k_end - task.k_start
@@ -159,7 +159,7 @@ def count_task(shape: Record, c: Record, schedule: Record, task: Record, history
             _count_panel(history.rounds, reuse, B, last, panel, task.whole_cols * panel_length)
 
 
-@compiled
+@inlined
 def _count_bypass(operand: Record, reads: Record, last: Record, panel: int, elements: int) -> None:
     """Counts a read that does not go through L2, and so is shared with no other."""
     size = elements * operand.element_bytes
@@ -168,7 +168,7 @@ def _count_bypass(operand: Record, reads: Record, last: Record, panel: int, elem
     last.panel = panel
 
 
-@compiled
+@inlined
 def _count_panel(rounds: np.ndarray, reuse: Record, name: int, last: Record, panel: int, elements: int) -> None:
     """Counts a round's first read of a panel."""
     present = rounds[reuse.counted]

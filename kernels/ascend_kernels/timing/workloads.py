@@ -8,10 +8,11 @@ from ascend_kernels.emit.schedule import find_task, start_core, step_by_round
 from ascend_kernels.timing.l2_reuse import History, count_task, end_round, finish_count, start_count, start_round
 from ascend_kernels.timing.sampling import LAST_STEPS, sample_size, sampled_step
 from hwmodel.formats import FRACTAL
-from hwmodel.support.compiled import Record, ceil_div, compiled, fields, round_up
+from hwmodel.support.compiled import Record, ceil_div, compiled, fields, inlined, round_up
 
-# A long run is counted through its first steps, whose tiles about fill L2, and then in a sample of the rest.
-_FOLLOWED_STEPS, _SAMPLED_STEPS = 96, 32
+# A long run is counted through its first steps, and then in a sample of the rest. With these numbers, the bytes from
+# HBM stay within a tenth of a simulated cache's in the tests.
+_FOLLOWED_STEPS, _SAMPLED_STEPS = 48, 32
 COUNTED_STEPS = _FOLLOWED_STEPS + _SAMPLED_STEPS + LAST_STEPS
 
 WORKLOAD = np.dtype(
@@ -67,7 +68,7 @@ def count_work(
     finish_count(chip, history, reuse, schedule.rounds if size == schedule.steps else _FOLLOWED_STEPS)
 
 
-@compiled
+@inlined
 def _add_task(c: Record, task: Record, span: int, weight: float, in_last_round: bool, work: Record) -> None:
     work.rows, work.loaded_rows, work.length = task.rows, task.rows + task.cols, task.k_end - task.k_start
     if c.full_load and not task.loads_resident:
@@ -86,7 +87,7 @@ def _add_task(c: Record, task: Record, span: int, weight: float, in_last_round: 
         work.loads += weight * work.loaded_rows * work.length
 
 
-@compiled
+@inlined
 def _find_twin(workloads: np.ndarray, core: int) -> None:
     """Moves a core's twin on to the first core that had the same twin, and now has a task of the same sizes."""
     work = workloads[core]

@@ -5,6 +5,7 @@ from math import ceil, gcd, sqrt
 
 from ascend_kernels.config import Config
 from ascend_kernels.emit.memory_map import k_granule
+from ascend_kernels.emit.tile_order import SWAT_WINDOW
 from ascend_kernels.problem import Problem
 from ascend_kernels.problem_record import shape_of
 from ascend_kernels.targets.cann_samples.tiler_steps import (
@@ -12,7 +13,6 @@ from ascend_kernels.targets.cann_samples.tiler_steps import (
     L0_HALF_BYTES,
     LINE_BYTES,
     TILE,
-    WINDOW_ROWS,
     even_tile,
     l0c_buffers,
     merge_options,
@@ -174,7 +174,7 @@ def _edge_merge(p: Problem) -> Config:
     def span(rows: int) -> int:
         return ceil_div(rows * across + across % cores, cores)
 
-    all_full = across % cores == 0 and (count % WINDOW_ROWS == 0 or count == 2)
+    all_full = across % cores == 0 and (count % SWAT_WINDOW == 0 or count == 2)
     full_rounds = rounds if all_full else span(count - 1)
     options = [(full_rounds * TILE + (rounds - full_rounds) * rest, 1, 0)]
     for merged, merged_size in merge_options(size, TILE).items():

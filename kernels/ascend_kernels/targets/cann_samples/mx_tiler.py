@@ -2,11 +2,11 @@
 
 from ascend_kernels.config import Config
 from ascend_kernels.emit.memory_map import scale_bytes
+from ascend_kernels.emit.tile_order import SWAT_WINDOW
 from ascend_kernels.problem import Problem
 from ascend_kernels.targets.cann_samples.tiler_steps import (
     BANK_BYTES,
     LINE_BYTES,
-    WINDOW_ROWS,
     l0c_buffers,
     last_round_grid,
     round_down,
@@ -44,7 +44,7 @@ def a_full_load(p: Problem) -> Config | None:
     merges = _edge_merges(p, base_m, base_n)
     base_m = merges.get("merge_m_size", base_m)
     fits = base_m * _bytes(p, round_up(p.k, p.format.c0)) <= BANK_BYTES
-    if _splits_a_byte(p) or count <= cores or rows > WINDOW_ROWS or cores % rows or not fits:
+    if _splits_a_byte(p) or count <= cores or rows > SWAT_WINDOW or cores % rows or not fits:
         return None
     k_l1 = base_k * min(2, ceil_div(p.k, base_k))
     return merges | {

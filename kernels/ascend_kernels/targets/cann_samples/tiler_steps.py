@@ -3,6 +3,7 @@
 from math import isqrt
 
 from ascend_kernels.config import Config
+from ascend_kernels.emit.tile_order import SWAT_WINDOW
 from ascend_kernels.problem import Problem
 from ascend_kernels.targets.shared import tile_granules
 from hwmodel.formats import FRACTAL
@@ -12,7 +13,6 @@ TILE = 256  # the side of the largest square that L0C holds
 L0_HALF_BYTES = 32768
 BANK_BYTES = 262144
 LINE_BYTES = 128
-WINDOW_ROWS = 4  # of the SWAT order
 
 
 def round_down(value: int, multiple: int) -> int:
@@ -102,9 +102,9 @@ def window_merge(p: Problem, axis: str, base: int) -> Config:
     size = getattr(p, axis)
     count = ceil_div(size, base)
     options = [
-        (max(1, merged // WINDOW_ROWS) * (base - merged_size), merged, merged_size)
+        (max(1, merged // SWAT_WINDOW) * (base - merged_size), merged, merged_size)
         for merged, merged_size in merge_options(size, base).items()
-        if merged >= min(count, WINDOW_ROWS) and merged % WINDOW_ROWS == count % WINDOW_ROWS
+        if merged >= min(count, SWAT_WINDOW) and merged % SWAT_WINDOW == count % SWAT_WINDOW
     ]
     if not options or p.k % values_in(p, LINE_BYTES):
         return {}

@@ -1,10 +1,11 @@
 """CATLASS's policies that take the chip and their stage counts as parameters. They are all that the 950 has."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from ascend_kernels.config import FULL_A, Config
 from ascend_kernels.field import Value
-from ascend_kernels.kernel import LADDER, Refusal
+from ascend_kernels.kernel import LADDER, Kernel, Refusal
 from ascend_kernels.problem import Problem
 from ascend_kernels.rule import at_least, multiple_of, rule
 from ascend_kernels.targets.catlass import schedulers
@@ -126,8 +127,14 @@ def _vector_example(p: Problem) -> Config | None:
 
 PINGPONG, MX_POLICY = _policy("MmadPingpong"), _policy("MmadMx")
 
+
+def _tla_kernel(name: str, *, fixed: Mapping[str, Any] | None = None, **parts: Any) -> Kernel:
+    """These kernels keep B out of L2 where there is one row of tiles, and A where there is one column."""
+    return catlass_kernel(name, fixed={"l2_bypass": "both", **(fixed or {})}, **parts)
+
+
 KERNELS = (
-    catlass_kernel(
+    _tla_kernel(
         "pingpong",
         policy=PINGPONG,
         matmul=lambda p: "BasicMatmulTla",
@@ -135,7 +142,7 @@ KERNELS = (
         tunes=_STAGED | {"layout": ("nd", "nz"), "order": SWIZZLES},
         rules=RULES,
     ),
-    catlass_kernel(
+    _tla_kernel(
         "preload",
         policy=_preload_policy,
         matmul=lambda p: "BasicMatmulTla",
@@ -144,7 +151,7 @@ KERNELS = (
         fixed={"preload": True},
         rules=(*RULES, preload_has_a_stage),
     ),
-    catlass_kernel(
+    _tla_kernel(
         "full_load_a",
         policy=_policy("MmadAscend950FullLoadA"),
         scheduler=full_load_scheduler,
@@ -155,7 +162,7 @@ KERNELS = (
         rules=(*RULES, bias_fits_half),
         baseline=full_load_example,
     ),
-    catlass_kernel(
+    _tla_kernel(
         "splitk_matmul",
         policy=PINGPONG,
         scheduler=swizzle("SplitkGemmIdentityBlockSwizzle"),
@@ -165,7 +172,7 @@ KERNELS = (
         fixed={"algorithm": "split_k", "light_reduction": True, "k_cut": "chunks", "k_splits": schedulers.split_factor},
         rules=RULES,
     ),
-    catlass_kernel(
+    _tla_kernel(
         "tail_splitk_matmul",
         policy=PINGPONG,
         scheduler=swizzle("TailSplitkGemmIdentityBlockSwizzle"),
@@ -181,7 +188,7 @@ KERNELS = (
         rules=RULES,
         baseline=last_round_example,
     ),
-    catlass_kernel(
+    _tla_kernel(
         "streamk_matmul",
         policy=PINGPONG,
         scheduler=swizzle("StreamkGemmIdentityBlockSwizzle"),
@@ -192,7 +199,7 @@ KERNELS = (
         rules=RULES,
         baseline=last_round_example,
     ),
-    catlass_kernel(
+    _tla_kernel(
         "vector_matmul",
         policy=PINGPONG,
         scheduler=lambda config: "Gemm::Block::GemmIdentityBlockSwizzle<3, 1>",
@@ -203,7 +210,7 @@ KERNELS = (
         rules=(*RULES, stages_fit),
         baseline=_vector_example,
     ),
-    catlass_kernel(
+    _tla_kernel(
         "dequant",
         policy=_policy("MmadDequant"),
         matmul=lambda p: None,
@@ -211,7 +218,7 @@ KERNELS = (
         tunes=_STAGED | {"layout": ("nd", "nz"), "order": SWIZZLES},
         rules=RULES,
     ),
-    catlass_kernel(
+    _tla_kernel(
         "mx_matmul",
         policy=MX_POLICY,
         matmul=lambda p: "MxMatmulTla",
@@ -219,7 +226,7 @@ KERNELS = (
         tunes=_STAGED | {"scale_k_l1": LADDER, "order": SWIZZLES},
         rules=MX_RULES,
     ),
-    catlass_kernel(
+    _tla_kernel(
         "mx_matmul_aswt",
         policy=MX_POLICY,
         scheduler=aswt_scheduler,
