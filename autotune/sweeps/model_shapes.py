@@ -75,6 +75,9 @@ class ModelShapes:
         own, scopes = grouped.entered(self._own_options.get(layer.layer, {}), ("m",), place)
         if len(scopes) > 1:
             raise PlacedError(f"{place}: a layer takes one value of each option, not a list")
+        if self._trains and scopes[0].values.get("allow_nz"):
+            self._remark("Training changes the weights in every step, so allow_nz is ignored.")
+            scopes = [_over(scopes[0], {"allow_nz": False})]
         with blaming(inside(place, "m")):
             spans = parse_spans(own["m"]) if "m" in own else self._spans(layer)
         runs_at = {
@@ -155,7 +158,7 @@ class ModelShapes:
         if any(low < high for low, high in forward.spans):
             raise PlacedError("model.passes: wgrad sums over the tokens, so list their counts in place of a range")
         # Both operands are activations, which nobody can repack as NZ beforehand.
-        plain = {"allow_nz": False, "space": {**scope.values.get("space", {}), "layout": ["nd"]}}
+        plain = {"space": {**scope.values.get("space", {}), "layout": ["nd"]}}
         scope = _over(scope, {"trans_a": True, "trans_b": False, **plain})
         m, n = (p.n, p.k) if p.trans_b else (p.k, p.n)
         for rows, _ in forward.spans:

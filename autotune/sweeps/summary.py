@@ -130,12 +130,14 @@ def _pass(shapes: Sequence[Shape], tokens: int | None, by_shape: dict[int, Any])
     source = MEASURED if entries and all(entry["source"] == MEASURED for entry in entries) else MODEL
     sums = np.full(len(FIGURES), 0.0 if len(terms) == len(running) else np.nan)
     figures = [_figures(piece, entry, m, source) for _, piece, entry, m in terms]
-    has_defaults = not all(np.isnan(each["default_us"]) for each in figures)
+    without = [shape for (shape, *_), own in zip(terms, figures, strict=True) if np.isnan(own["default_us"])]
+    if has_defaults := len(without) < len(terms):
+        names = ", ".join(dict.fromkeys(shape.name or str(shape.problem) for shape in without))
+        notes |= {f"no default, so no gain is counted for {names}"} if names else set()
     for (shape, *_), own in zip(terms, figures, strict=True):
         time_us, default_us, low_us, high_us, gain_low, gain_high = own.values()
         if has_defaults and np.isnan(default_us):
             default_us, gain_low, gain_high = time_us, 0.0, 0.0
-            notes.add(f"no gain is counted for {shape.name or shape.problem}, which has no default")
         # The layers' errors may all lean one way, so the ends of their ranges add up.
         saved_us = gain_low * default_us, gain_high * default_us
         sums += (shape.calls or 0) * np.array([time_us, default_us, low_us, high_us, *saved_us])

@@ -109,7 +109,11 @@ class Kernel:
 
     def tiler(self, nz: bool) -> Callable[[Problem], Config | None]:
         """Gives the vendor's tiler. `nz` says that the user's weights have the NZ layout."""
-        return self.nz_tiling if nz and self.nz_tiling else self.vendor_tiling
+        if nz and self.nz_tiling:
+            return self.nz_tiling
+        if nz and "nz" in (self.tunes.get("layout") or ()):  # the same tile serves either layout
+            return lambda problem: (tiling := self.vendor_tiling(problem)) and {**tiling, "layout": "nz"}
+        return self.vendor_tiling
 
     def default(self, problem: Problem, nz: bool = False) -> Config | None:
         """The vendor's own tiling, which may be illegal."""

@@ -114,3 +114,9 @@ def test_a_shape_without_a_default_adds_time_and_no_gain(tmp_path):
     (odd, usual), (total,) = (frame.to_dict("records") for frame in (result.summary, result.forward_pass))
     assert total["default_us"] == pytest.approx(2 * odd["time_us"] + usual["default_us"], abs=0.01)
     assert "no gain is counted for odd" in total["note"]
+
+
+def test_nz_weights_have_the_examples_tile_as_their_default():
+    problem = {"m": 16, "k": 512, "n": 512, "dtype": "w8a8", "chip": "910b3", "trans_b": False}
+    plain, served = (autotune.search(**problem, space={"layout": layout}).default.config for layout in ("nd", "nz"))
+    assert served == plain | {"layout": "nz"}
