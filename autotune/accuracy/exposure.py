@@ -17,11 +17,10 @@ import numpy as np
 
 from ascend_kernels.batch import Batch
 from ascend_kernels.config import PLAIN, adds_slices
-from ascend_kernels.field import Role
 from ascend_kernels.timing.roofline import physical_limits
 from autotune.accuracy.error_model import ErrorModel
 from autotune.accuracy.likeness import coordinates_of, distance_from, landmark_array
-from autotune.accuracy.marks import MODES, count_marks, mode_codes, problem_marks, unmeasured_modes
+from autotune.accuracy.marks import MODES, count_marks, is_method, mode_codes, problem_marks, unmeasured_modes
 
 # Which configs of a problem share a cause.
 ALL, ALIKE, SAME_ALGORITHM, SAME_KERNEL, SAME_CONFIG, SAME_MODE = range(6)
@@ -55,7 +54,7 @@ CAUSES = {
 }
 LEANING = np.array([cause.leans for cause in CAUSES.values()])
 _SHARED_BY = np.array([cause.shared_by for cause in CAUSES.values() if cause.shared_by != SAME_MODE])
-_IS_METHOD = np.array([field.role == Role.METHOD or field.name == "shuffle_k" for field in MODES])
+_IS_METHOD = np.array([is_method(field) for field in MODES])
 _MODE_CAUSES = np.column_stack([_IS_METHOD, ~_IS_METHOD]).astype(float)
 _ALGORITHM = [field.name for field in MODES].index("algorithm")
 

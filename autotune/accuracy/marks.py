@@ -9,21 +9,26 @@ from functools import lru_cache
 import numpy as np
 
 from ascend_kernels.batch import Batch
-from ascend_kernels.config import FIELDS
+from ascend_kernels.config import FIELDS, adds_slices
 from ascend_kernels.field import Choice, Field, Flag, Number, Role
 from ascend_kernels.problem import PROBLEM_FIELDS, SIZES, Problem, make_problem
 from hwmodel.chips.chip import CAPACITIES, Chip, shipped_chips
 
 OWN_CONSTANTS = "timing constants set by hand"
-_COUNTS = tuple(name for name in SIZES if name not in ("m", "k", "n"))  # of matrices, such as the batch
+_COUNTS = ("batch", "groups")  # of matrices
 _ALWAYS_NAMED = ("dtype", "l2")
 _SAID_ELSEWHERE = ("bias_dtype", "rounding", "reserve", "routing", "group_rows")  # or without effect on any cost
-_OPTIONS = tuple(name for name in PROBLEM_FIELDS if name not in (*SIZES, "chip", *_SAID_ELSEWHERE))
+_OPTIONS = tuple(name for name in PROBLEM_FIELDS if name not in (*SIZES, *_COUNTS, "chip", *_SAID_ELSEWHERE))
+
+
+def is_method(field: Field) -> bool:
+    """Tells whether a field changes what data is moved or when, so that only a measurement can say what it is worth."""
+    return field.role == Role.METHOD or field.name in ("shuffle_k", "step_m", "step_n", "light_reduction")
 
 
 def _is_mode(field: Field) -> bool:
     has_usual_value = isinstance(field, Choice | Flag | Number) and isinstance(field.neutral, int)
-    return has_usual_value and field.role != Role.QUIRK and not field.name.endswith("_size")
+    return has_usual_value and (field.role != Role.QUIRK or is_method(field)) and not field.name.endswith("_size")
 
 
 # A *mode* is a setting that is either at its neutral value or makes the kernel do something else.
@@ -31,11 +36,14 @@ MODES = tuple(field for field in FIELDS.values() if _is_mode(field))
 _PLACES = [list(FIELDS).index(field.name) for field in MODES]
 _NEUTRAL = np.array([field.neutral for field in MODES])
 _IS_NUMBER = np.array([isinstance(field, Number) for field in MODES])
+_OUTSIDE_PATTERNS = np.array([field.name in ("algorithm", "layout", "repack_a", "repack_b") for field in MODES])
 
 
 def mode_codes(configs: np.ndarray) -> np.ndarray:
     """Gives a column for each of MODES: 0 where it is neutral, else a choice's code, or 1 above and -1 below."""
     departures = np.ascontiguousarray(configs).view(np.int64).reshape(-1, len(FIELDS))[:, _PLACES] - _NEUTRAL
+    # MatMulV3's split-K patterns are part of those algorithms, and say nothing about the same settings in others.
+    departures[adds_slices(configs.view(np.recarray))] *= _OUTSIDE_PATTERNS
     return np.where(_IS_NUMBER, np.sign(departures), departures)
 
 
