@@ -32,7 +32,10 @@ _LONG_ROW_BYTES, _LARGE_LOAD_BYTES, _LONG_MMAD_CYCLES = 1024, 65536, 512
 def coordinates_of(batch: Batch, predictions: np.ndarray) -> np.ndarray:
     """Gives a row of COORDINATES, in units, for each row of the batch."""
     p, c = batch.problem, batch.columns
-    rows, cols = np.minimum(l1_m(c), np.maximum(p.m // p.groups, FRACTAL)), np.minimum(l1_n(c), np.maximum(p.n, FRACTAL))
+    rows, cols = (
+        np.minimum(l1_m(c), np.maximum(p.m // p.groups, FRACTAL)),
+        np.minimum(l1_n(c), np.maximum(p.n, FRACTAL)),
+    )
     chunk_a, chunk_b = np.minimum(c.k_l1_a, p.k), np.minimum(c.k_l1_b, p.k)
     bytes_a, bytes_b = p.format.bits / 8, p.format_b.bits / 8
     row_a, odd_a = _rows(*((rows, p.m) if p.trans_a else (chunk_a, p.k)), bytes_a, c.repack_a > 0)

@@ -34,9 +34,11 @@
   l2_row_cost: {value: 0.25, spread: 0.25, bounds: [0, 1], basis: "judgement: between hbm_row_cost and row_cost"}
   even_pitch_cost: {value: 1, spread: 1, bounds: [0, 5], basis: "judgement: half the rate at worst"}
   odd_pitch_store: {value: 2, spread: 1, bounds: [1, 6], basis: "as on the 950"}
-  load_latency: {value: 100, spread: 100, bounds: [0, 900], basis: "hicann/pto-isa's simulator: 50 cycles for a hit, 200 for a miss"}
   overlap_loss: {value: 0.03, spread: 0.03, bounds: [0, 0.3], basis: "as on the 950"}
   repack_rate: {value: 16, spread: 8, bounds: [2, 128], basis: "judgement: a vector core moves one 32 B block every other cycle"}
   reduce_us: {value: 4, spread: 2, bounds: [1, 20], basis: "judgement: a barrier across cores, and starting the vector cores"}
   reduce_part_cycles: {value: 400, spread: 300, bounds: [0, 3000], basis: "judgement: a round trip to L2 for each partial tile"}
   reduce_rate: {value: 128, spread: 25, bounds: [30, 2000], basis: "judgement: two vector cores at vector_rate"}
+  barrier_us: {value: 4, spread: 1.5, bounds: [1, 20], basis: "as reduce_us"}
+  call_cycles: {value: 2000, spread: 700, bounds: [0, 8000], basis: "JINX0004/op_opt: about 1.3 us for each piece of K"}
+  accumulate_rate: {value: 58, spread: 25, bounds: [10, 128], basis: "judgement: half of store_rate, since L2 reads before it adds"}
