@@ -65,7 +65,7 @@ def test_only_the_edited_launcher_gets_tilings_and_a_rebuild_starts_a_new_study(
 def test_a_baseline_that_an_unedited_launcher_ignored_does_not_count(search, tmp_path):
     write_launcher(tmp_path, "swat", 20, edited=False)
     result = search(baseline={"base_m": 16, "base_n": 16, "base_k": 64})
-    assert result.default is None and any("did not echo" in note for note in result.notes)
+    assert result.default is None and "did not echo" in " ".join(str(result).split())
 
 
 @pytest.mark.parametrize(
