@@ -44,6 +44,9 @@ def matmul(
 
     Arrays are rounded or quantised to `dtype`, which by default is their own. `bias` has n values, `scale` one or n,
     `token_scale` m, and `addend` is what the epilogue `add` adds. `config` is a whole config or some of its fields.
+
+    >>> matmul(np.ones((4, 64), np.float16), np.ones((64, 8), np.float16)).shape
+    (4, 8)
     """
     a, b = (x if isinstance(x, Quantized) else real_array(x, name) for name, x in (("a", a), ("b", b)))
     shape_a, shape_b = _values(a).shape, _values(b).shape

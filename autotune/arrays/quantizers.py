@@ -33,6 +33,9 @@ def quantize_mx(
 
     The OCP rule rounds that scale down and may clip a block's largest value; with `round_up` nothing clips.
     With `block`, such as (128, 128) along K and across it, a whole block shares its scale, as in block-scaled FP8.
+
+    >>> quantize_mx(np.ones((4, 64)), "mxfp4").scales.shape
+    (4, 2)
     """
     dtype = format_name(dtype)
     if not FORMATS[dtype].mx:
@@ -51,7 +54,11 @@ def quantize_mx(
 
 
 def quantize_int8(x: ArrayLike, *, axis: int = -1) -> Quantized:
-    """Gives each channel, that is each run along `axis`, the scale that takes its largest value to 127."""
+    """Gives each channel, that is each run along `axis`, the scale that takes its largest value to 127.
+
+    >>> quantize_int8([[0.25, -1.0]]).values.tolist()
+    [[32, -127]]
+    """
     return quantize_channels(x, "int8", axis)
 
 

@@ -17,16 +17,19 @@ def command(
 
     Example: autotune score candidates.csv --out scored.csv
     """
+    from autotune.files.configs_csv import TILE, read_candidates
     from autotune.files.csv import write_csv
     from autotune.files.outputs import require_not_input
-    from autotune.scoring import score
+    from autotune.scoring import with_scores
 
     require_not_input(out, [candidates])
-    scored = score(candidates, target=target)
-    require_not_input(out, (candidates.parent / chip for chip in set(scored.get("chip", ())) if chip))
+    read = read_candidates(candidates, target, required=TILE)
+    require_not_input(out, (group.problem.chip.file for group in read.groups))
+    scored, notes = with_scores(read.frame, read)  # the cells stay text, so that they are written as they came
     write_csv(scored, out)
     rows, legal = len(scored), int(scored["legal"].sum())
     if as_json:
-        print_json({"rows": rows, "legal": legal, "illegal": rows - legal, "source": "model", "out": str(out)})
+        counts = {"rows": rows, "legal": legal, "illegal": rows - legal}
+        print_json(counts | {"source": "model", "out": str(out), "notes": notes})
     else:
-        print(f"{legal:,} of {rows:,} rows are legal. Their predicted times are in {out}.")
+        print(*notes, f"{legal:,} of {rows:,} rows are legal. Their predicted times are in {out}.", sep="\n")

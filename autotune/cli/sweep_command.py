@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -23,7 +23,7 @@ def command(
     """
     from autotune.sweeps.run import sweep
 
-    keys = {"measurements": measurements, "max_kernels": max_kernels}
+    keys: dict[str, Any] = {"measurements": measurements, "max_kernels": max_kernels}
     try:
         result = sweep(file, out=out, jobs=jobs, scheduler=scheduler, overwrite=overwrite, progress=True, **keys)
     except KeyboardInterrupt:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -15,19 +15,30 @@ from autotune.accuracy.uncertainty import gain_ranges
 from autotune.explanation.differences import differences
 from autotune.explanation.result import GIVEN, NARROWED, RECOMMENDED, Explanation, Rejection, Subject
 from autotune.explanation.trace import write_trace
+from autotune.keywords import SearchKeywords, with_listed_keywords
 from autotune.space.nearest import nearest_legal
 from autotune.tuning.search import Search, split_options
 from autotune.tuning.selection import Choice, choose
 
 
+@with_listed_keywords
 def explain(
-    *, config: Mapping[str, Any] | None = None, trace: Path | str | None = None, **options: Any
+    *,
+    m: int,
+    k: int,
+    n: int,
+    config: Mapping[str, Any] | None = None,
+    trace: Path | str | None = None,
+    **options: Unpack[SearchKeywords],
 ) -> Explanation | Rejection:
     """Explains the recommendation, or the config with the given fields. Takes the keywords of `search` too.
 
     `trace` names a file for the Chrome trace. The result's `legal` tells which kind it is.
+
+    >>> explain(m=256, k=7168, n=18432, config={"base_m": 512, "base_n": 512}).legal
+    False
     """
-    problem, search_options = split_options(options)
+    problem, search_options = split_options({"m": m, "k": k, "n": n, **options})
     if config is not None:
         search_options = replace(search_options, space={**(search_options.space or {}), **config})
     job = Search(problem, search_options)

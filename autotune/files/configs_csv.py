@@ -1,6 +1,6 @@
 """The one CSV format of candidates, leaderboards and measurements: problem columns, config columns, then results."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,10 +14,11 @@ from ascend_kernels.config import FIELD_SPELLINGS, FIELDS
 from ascend_kernels.filling import Cells, fill_in
 from ascend_kernels.kernel import Kernel, Target, TilingRows
 from ascend_kernels.problem import MAX_ELEMENTS, MAX_SIZE, PROBLEM_FIELDS, SIZES, Problem, checked_sizes, make_problem
-from ascend_kernels.targets import ANY, GENERIC, TARGETS, find_kernel, kernels_for
+from ascend_kernels.targets import ANY, GENERIC, TARGETS, kernels_meant
 from autotune.files.csv import numbers
+from autotune.files.frames import FRAME, where
 from autotune.files.problem_columns import read_problems
-from hwmodel.chips.chip import Chip
+from hwmodel.chips.chip import CHIP_FILES, Chip
 from hwmodel.support.errors import InputError
 from hwmodel.support.parsing import one_of, squash, whole_number
 
@@ -45,12 +46,17 @@ class Group:
     configs: np.ndarray
     reasons: np.ndarray  # "" where the row is legal
     filled_in: np.ndarray  # the fields that each row left out and that its kernel cannot leave neutral, as text
+    named_target: str | None = None
+
+    @property
+    def target(self) -> str:
+        """The target whose default the rows compete with."""
+        return self.named_target or self.kernel.target
 
     def select(self, chosen: np.ndarray) -> "Group":
         problem = self.problem.with_sizes(**{name: getattr(self.problem, name)[chosen] for name in SIZES})
-        return Group(
-            self.rows[chosen], problem, self.kernel, self.configs[chosen], self.reasons[chosen], self.filled_in[chosen]
-        )
+        columns = {name: getattr(self, name)[chosen] for name in ("rows", "configs", "reasons", "filled_in")}
+        return replace(self, problem=problem, **columns)
 
     def legal(self) -> "Group":
         return self.select(self.reasons == "")
@@ -64,12 +70,22 @@ class Candidates:
 
 
 def read_candidates(
-    path: Path | str, target: str | None = None, required: Sequence[str] = (), chip: Chip | None = None
+    source: Path | str | pd.DataFrame,
+    target: str | None = None,
+    required: Sequence[str] = (),
+    chip: Chip | None = None,
+    usual: Mapping[str, Any] | None = None,
 ) -> Candidates:
-    """Completes each row, and judges it by its kernel's rules. One that names none means `target`'s plain kernel."""
+    """Completes each row, and judges it by its kernel's rules. One that names none means `target`'s plain kernel.
+
+    `usual` holds the problem options of rows that do not give them, as `chip` does for the chip.
+    """
     target = target and one_of("target", target, TARGETS)
-    frame, notes = read_problems(path, spellings=SPELLINGS, required=required)
-    sizes = _sizes(frame, path)
+    path = FRAME if isinstance(source, pd.DataFrame) else source
+    usual = {"chip": chip, **(usual or {})}
+    unsized = [name for name in "mkn" if name not in usual]
+    frame, notes = read_problems(source, spellings=SPELLINGS, required=(*unsized, *required))
+    sizes = _sizes(frame, path, {name: whole_number(name, usual[name]) for name in SIZES if name in usual})
     cells = {name: _codes(frame, name, field.encode, path) for name, field in FIELDS.items() if name in frame}
     if "step_k" in frame and "k_l1_a" not in frame and "base_k" in frame:  # the vendor's way to give the chunk
         steps, given = _codes(frame, "step_k", lambda cell: min(whole_number("stepK", cell), MAX_SIZE), path)
@@ -82,14 +98,15 @@ def read_candidates(
     for rows in frame.groupby(keys, sort=False).indices.values() if keys else [np.arange(len(frame))][: len(frame)]:
         first = {name: frame[name].iat[rows[0]] or None for name in keys}
         with _blaming(path, frame.index[rows[0]]):
-            problem = _problem(first, clocks[rows[0]], Path(path).parent, chip)
+            problem = _problem(first, clocks[rows[0]], Path(path).parent, usual)
             problem = problem.with_sizes(**{name: column[rows] for name, column in sizes.items()})
             kernels, refusal = _kernels(problem, first.get("kernel"), target or first.get("target"))
         own_cells = {name: Cells(codes[rows], given[rows]) for name, (codes, given) in cells.items()}
         if own_names:
             groups += _judge_in_own_names(rows, problem, own_names, own_cells)
             continue
-        groups += _judge(rows, problem, kernels, own_cells, refusal)
+        judged = _judge(rows, problem, kernels, own_cells, refusal)
+        groups += (replace(group, named_target=target or first.get("target")) for group in judged)
     return Candidates(frame, groups, notes)
 
 
@@ -103,7 +120,7 @@ def kernel_times(frame: pd.DataFrame, path: Path | str) -> pd.Series:
     times = numbers(frame, "kernel_us", path)
     if len(wrong := times[(times < SHORTEST_US) | (times > _LONGEST_US)]):
         limits = f"between {SHORTEST_US:g} and {_LONGEST_US:g}"
-        raise InputError(f"{path}, line {wrong.index[0]}: kernel_us must be {limits}, not {wrong.iloc[0]:g}")
+        raise InputError(f"{where(path, wrong.index[0])}: kernel_us must be {limits}, not {wrong.iloc[0]:g}")
     return times.mask(is_predicted(frame))
 
 
@@ -119,7 +136,7 @@ def _blaming(path: Path | str, line: int) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{path}, line {line}: {error}") from None
+        raise InputError(f"{where(path, line)}: {error}") from None
 
 
 def _codes(
@@ -137,27 +154,28 @@ def _codes(
     return np.array(codes, np.int64)[places], (distinct != "")[places]
 
 
-def _sizes(frame: pd.DataFrame, path: Path | str) -> dict[str, np.ndarray]:
-    sizes = {"batch": np.ones(len(frame), np.int64)}
+def _sizes(frame: pd.DataFrame, path: Path | str, usual: dict[str, int]) -> dict[str, np.ndarray]:
+    usual = {"batch": 1} | usual
+    sizes = {name: np.full(len(frame), min(max(size, -1), MAX_SIZE + 1)) for name, size in usual.items()}
     for name in frame.columns.intersection(SIZES):
         codes, given = _codes(frame, name, lambda cell, name=name: whole_number(name, cell), path)  # type: ignore[misc]
-        sizes[name] = np.where(given, codes, name == "batch")
+        sizes[name] = np.where(given, codes, sizes.get(name, 0))
     m, k, n, batch = (sizes[name].astype(float) for name in SIZES)
     wrong = batch * np.maximum(m * np.maximum(k, n), k * n) > MAX_ELEMENTS
     for column in sizes.values():
         wrong |= (column < 1) | (column > MAX_SIZE)
     for row in np.flatnonzero(wrong):
         with _blaming(path, frame.index[row]):
-            checked_sizes({"batch": 1} | {name: cell for name in SIZES if (cell := frame.iloc[row].get(name))})
+            checked_sizes(usual | {name: cell for name in SIZES if (cell := frame.iloc[row].get(name))})
     return sizes
 
 
-def _problem(cells: dict[str, Any], clock_mhz: float, folder: Path, usual_chip: Chip | None) -> Problem:
+def _problem(cells: dict[str, Any], clock_mhz: float, folder: Path, usual: Mapping[str, Any]) -> Problem:
     options = {name: cells.get(name) for name in _OPTIONS}
-    if options["chip"] and (folder / options["chip"]).is_file():
+    if options["chip"] and options["chip"].lower().endswith(CHIP_FILES) and (folder / options["chip"]).is_file():
         options["chip"] = folder / options["chip"]
     m = cells["m"] if options["group_rows"] else 1
-    problem = make_problem(m=m, k=1, n=1, **options | {"chip": options["chip"] or usual_chip})
+    problem = make_problem(m=m, k=1, n=1, **{name: cell or usual.get(name) for name, cell in options.items()})
     if np.isnan(clock_mhz):
         return problem
     if not 100 <= clock_mhz <= 10_000:
@@ -170,9 +188,7 @@ def _kernels(problem: Problem, name: str | None, target: str | None) -> tuple[Se
     target = target and one_of("target", target, TARGETS)
     first = problem.with_sizes(**{size: int(getattr(problem, size).max()) for size in SIZES})
     try:
-        if name:
-            return [find_kernel(first, name, target)], ""
-        return [GENERIC] if target in (None, "any") else kernels_for(first, target), ""
+        return kernels_meant(first, name, target), ""
     except InputError as error:
         if name and all(squash(kernel.name) != squash(name) for each in TARGETS.values() for kernel in each.kernels):
             raise

@@ -13,6 +13,7 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
+from autotune.files.frames import where
 from hwmodel.support.errors import InputError
 from hwmodel.support.files import MIB, read_text, write_atomically
 from hwmodel.support.parsing import squash
@@ -153,7 +154,7 @@ def numbers(frame: pd.DataFrame, column: str, path: Path | str) -> pd.Series:
     if len(wrong):
         cell = str(wrong.iloc[0])[:40]
         hint = "; use a decimal point and no thousands separators" if "," in cell else ""
-        raise InputError(f"{path}, line {wrong.index[0]}: {column} must be a number, not {cell!r}{hint}")
+        raise InputError(f"{where(path, wrong.index[0])}: {column} must be a number, not {cell!r}{hint}")
     return cells.astype(float)
 
 

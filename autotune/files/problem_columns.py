@@ -10,6 +10,7 @@ from ascend_kernels.problem import PROBLEM_FIELDS
 from ascend_kernels.problem_types import dtype_name
 from autotune.files.blas_lists import BLAS_HEADERS, is_column_major, is_tunableop, our_dtype, read_tunableop, row_major
 from autotune.files.csv import parse_csv
+from autotune.files.frames import FRAME, text_cells, where
 from hwmodel.chips.chip import load_chip
 from hwmodel.support.errors import InputError
 from hwmodel.support.files import read_text
@@ -63,24 +64,29 @@ _SAMPLED_ROWS = 1000  # of a column that we do not know, to see what it holds
 
 
 def read_problems(
-    path: Path | str, *, spellings: Mapping[str, str], required: Sequence[str] = ()
+    source: Path | str | pd.DataFrame, *, spellings: Mapping[str, str], required: Sequence[str] = ("m", "k", "n")
 ) -> tuple[pd.DataFrame, list[str]]:
     """Gives what `read_csv` does, with the problem columns in our names and convention, and notes on what changed.
 
     Refuses a column that seems to change the problem and cannot be read, since ignoring it would give another problem.
     """
-    text = read_text(path)
-    if is_tunableop(text):
+    path, text = (FRAME, "") if isinstance(source, pd.DataFrame) else (source, read_text(source))
+    if text and is_tunableop(text):
         frame = read_tunableop(text, path)
         if missing := [name for name in required if name not in frame]:
             raise InputError(f"{path}: a TunableOp file has no {', '.join(missing)}; give it to sweep")
         column_major, totals = True, []
     else:
-        frame = parse_csv(text, path, spellings={**spellings, **BLAS_HEADERS}, required=("m", "k", "n", *required))
+        if isinstance(source, pd.DataFrame):
+            frame = text_cells(source, {**spellings, **BLAS_HEADERS})
+            if missing := [name for name in required if name not in frame]:
+                raise InputError(f"{FRAME} has no column {', '.join(missing)}")
+        else:
+            frame = parse_csv(text, path, spellings={**spellings, **BLAS_HEADERS}, required=required)
         totals = _total_lines(frame)
         frame = frame.drop(totals) if totals else frame
         column_major = is_column_major(frame, path)
-    notes = [f"Line {line} of {Path(path).name} is a total, and is left out." for line in totals]
+    notes = [f"{where(Path(path).name, line)} is a total, and is left out." for line in totals]
     known = set(spellings.values())
     frame, sources = _under_our_names(frame, known, path)
     if "dtype_b" in sources and "dtype" not in frame:
@@ -144,7 +150,7 @@ def _option_named(header: str, cells: pd.Series) -> str | None:
 def _require_agreement(option: str, first: pd.Series, second: pd.Series, headers: str, path: Path | str) -> None:
     for line, one, other in pd.DataFrame({"one": first, "other": second}).drop_duplicates().itertuples():
         if one and other and _meaning(option, one) != _meaning(option, other):
-            raise InputError(f"{path}, line {line}: {headers} both give {option}, as {one[:40]!r} and {other[:40]!r}")
+            raise InputError(f"{where(path, line)}: {headers} both give {option}, as {one[:40]!r} and {other[:40]!r}")
 
 
 def _meaning(option: str, cell: str) -> object:

@@ -3,11 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
+
+import pandas as pd
 
 from ascend_kernels.problem import Problem
 from autotune.files.csv import csv_text
 from autotune.files.plugins import importing_from
+from autotune.keywords import FilePath, OptionKeywords, ProblemKeywords, with_listed_keywords
 from autotune.options import SearchOptions
 from autotune.sweeps import workers
 from autotune.sweeps.job import Job, Shape
@@ -31,19 +34,35 @@ from hwmodel.support.errors import InputError
 _LISTED_GAPS = 5
 
 
+class SweepKeywords(ProblemKeywords, OptionKeywords, total=False):
+    """The top-level keys of a sweep file."""
+
+    shapes: pd.DataFrame | Sequence[Any] | FilePath
+    model: FilePath | Mapping[str, Any]
+    search: Mapping[str, Any]
+    max_kernels: int
+    measurements: FilePath
+
+
+@with_listed_keywords
 def sweep(
-    source: Path | str | Mapping[str, Any] | None = None,
+    source: Path | str | Mapping[str, Any] | pd.DataFrame | None = None,
     *,
     out: Path | str = "out",
     jobs: int | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
     progress: bool = False,
-    **keys: Any,
+    **keys: Unpack[SweepKeywords],
 ) -> SweepResult:
     """Tunes every shape of a sweep and writes the folder `out`. A shape that fails is in the result's `failures`.
 
-    `source` is a YAML file, the same as a mapping, or a CSV file of shapes; `keys` replace its top-level keys.
+    `source` is a YAML file, the same as a mapping, or a CSV file or DataFrame of shapes. Keywords replace its top-level
+    keys.
+
+    >>> result = sweep(shapes=pd.DataFrame({"m": [16, 256], "k": 512, "n": 1024}), dtype="bf16", out="tuned")
+    >>> result.table.lookup(m=256, k=512, n=1024).source
+    'model'
     """
     job = read_job({} if source is None else source, keys)
     jobs = job.jobs if jobs is None else SearchOptions(jobs=jobs).jobs

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pandas as pd
+
 from autotune.files.configs_csv import SPELLINGS
 from autotune.files.problem_columns import read_problems
 from autotune.sweeps.scope import PROBLEM_OPTIONS
@@ -12,13 +14,13 @@ _USED = ("name", "m", "k", "n", "calls", "profiled_us", "target", *PROBLEM_OPTIO
 _WRITTEN_BY_IMPORT = {"kernel_us", "calls", "assumed"}
 
 
-def read_shape_list(path: Path, label: str, limit: int) -> tuple[dict[int, dict[str, str]], list[str]]:
+def read_shape_list(source: Path | pd.DataFrame, label: str, limit: int) -> tuple[dict[int, dict[str, str]], list[str]]:
     """Gives each line's shape as the keys of a sweep file, and notes on how the file was read."""
-    frame, notes = read_problems(path, spellings=_SPELLINGS)
+    frame, notes = read_problems(source, spellings=_SPELLINGS)
     if not 0 < len(frame) <= limit:
         raise InputError(f"{label}: has {len(frame):,} shapes, and needs between 1 and the limit of {limit:,}")
     if strange := [name for name in frame if name not in _SPELLINGS.values()]:
-        notes.append(f"Columns of {path.name} that the sweep does not know and ignores: {', '.join(strange)}.")
+        notes.append(f"Columns of {Path(label).name} that the sweep does not know and ignores: {', '.join(strange)}.")
     if "profiled_us" not in frame and set(frame) >= _WRITTEN_BY_IMPORT:
         frame = frame.rename(columns={"kernel_us": "profiled_us"})
     used = frame.columns.intersection(_USED)

@@ -8,6 +8,9 @@ from math import inf
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from autotune.files.frames import FRAME, where
 from autotune.files.plugins import importing_from
 from autotune.options import SearchOptions
 from autotune.sweeps.job import Job, Shape
@@ -27,11 +30,13 @@ _SWEEP_KEYS = ("shapes", "model", "max_kernels", "measurements")
 _SHAPE_KEYS = ("name", "m", "k", "n", "shape", "calls", "profiled_us")
 
 
-def read_job(source: Path | str | Mapping[str, Any], overrides: Mapping[str, Any]) -> Job:
+def read_job(source: Path | str | Mapping[str, Any] | pd.DataFrame, overrides: Mapping[str, Any]) -> Job:
     """`overrides` are top-level keys from the caller. Their paths are relative to the working folder."""
     overrides = {key: value for key, value in overrides.items() if value is not None}
     if isinstance(overrides.get("measurements"), str | Path):
         overrides["measurements"] = Path(overrides["measurements"]).resolve()
+    if isinstance(source, pd.DataFrame):
+        return _job({"shapes": source}, overrides, Path.cwd())
     if isinstance(source, Mapping):
         return _job(source, overrides, Path.cwd())
     if _is_csv(source):
@@ -91,6 +96,11 @@ def _is_csv(item: Any) -> bool:
 
 def _items(shapes: Any, folder: Path, notes: list[str], files: list[Path]) -> Iterator[tuple[Any, str, Path]]:
     """Each shape as it is written, where that is, and the folder of its paths. Adds to `notes` and `files`."""
+    if isinstance(shapes, pd.DataFrame):
+        rows, remarks = read_shape_list(shapes, FRAME, MAX_SHAPES)
+        notes += remarks
+        yield from ((row, where(FRAME, line), folder) for line, row in rows.items())
+        return
     if not _is_csv(shapes) and not isinstance(shapes, list | tuple):
         raise PlacedError("shapes: should be a list, with a dash before each shape, or the name of a CSV file")
     for number, item in enumerate([shapes] if _is_csv(shapes) else shapes):

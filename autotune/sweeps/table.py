@@ -84,7 +84,7 @@ def _group(done: Done) -> dict[str, Any]:
         "soc": task.problem.chip.name,
         "cores": task.problem.chip.cores,
         "altered": altered_capacities(task.problem.chip),
-        **({"hardware": hardware_data(task.problem.chip)} if task.problem.chip.file else {}),
+        **({"hardware": hardware_data(task.problem.chip)} if task.problem.chip.spec != task.problem.chip.name else {}),
         "target": task.options.target,
         "loss": _loss(pieces),
         "candidates": _candidates(pieces),

@@ -14,7 +14,12 @@ _OPENED = ("groups", "candidates", "entries")  # lists with a line for each item
 
 
 def load_table(path: Path | str) -> Table:
-    """The table in a table.json, or in a sweep's folder."""
+    """Reads the table in a table.json, or in a sweep's folder.
+
+    >>> _ = autotune.sweep(shapes=[[64, 512, 512]], out="tuned")
+    >>> load_table("tuned").lookup(m=64, k=512, n=512).tiling_data["m"]
+    64
+    """
     path = Path(path) / "table.json" if Path(path).is_dir() else path
     data = read_json(path)
     if not isinstance(data, dict) or "format_version" not in data:

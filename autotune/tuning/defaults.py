@@ -4,7 +4,7 @@ Where that *default* has a grave hazard, gains are still stated over it, but the
 its place as the *fallback*: what is recommended unless another config is surely faster. Elsewhere the two are the same.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import lru_cache
 from typing import Any
@@ -15,8 +15,8 @@ from ascend_kernels.batch import NO_KERNEL, Batch
 from ascend_kernels.config import CONFIG, NZ, Config, encode, field_name
 from ascend_kernels.filling import fill_in, same_cells
 from ascend_kernels.kernel import Kernel
-from ascend_kernels.labels import first_of_each
-from ascend_kernels.problem import Problem
+from ascend_kernels.labels import first_of_each, labels_of
+from ascend_kernels.problem import SIZES, Problem
 from ascend_kernels.targets import TARGETS, kernels_named
 from autotune.space.settings import KERNEL, Settings
 
@@ -122,30 +122,59 @@ class Defaults:
         self._known = known[firsts[np.argsort(known.m[firsts])]]
 
     def _absent(self, ms: np.ndarray) -> Batch:
-        count, problem = len(ms), self.problem.with_sizes(m=ms)
-        no_kernel, forever = np.full(count, NO_KERNEL), np.full(count, np.inf)
-        return Batch(problem, self.settings.offered, no_kernel, np.zeros(count, CONFIG), forever)
+        return _blanks(self.problem.with_sizes(m=ms), self.settings, len(ms))
 
     def _work_out_tilings(self, ms: tuple[int, ...]) -> Batch:
-        problems = [self.problem.with_sizes(m=m) for m in ms]
-        tilings = self._nothing.join(*(each for kernel in self.settings.offered for each in self._of(kernel, problems)))
-        return tilings[tilings.legal()]
+        return _vendor_tilings(self._absent(np.array(ms, int)), self.settings)[0]
 
-    def _of(self, kernel: Kernel, problems: list[Problem]) -> list[Batch]:
-        """Gives one kernel's tilings. Many m share one, so each distinct tiling is encoded once."""
-        users: dict[tuple[tuple[str, Any], ...], list[int]] = {}
-        tiler = kernel.tiler(nz=self.settings.codes.get("layout") == [NZ])
-        for problem in problems:
-            if (tiling := tiler(problem)) is not None:
-                users.setdefault(tuple(tiling.items()), []).append(problem.m)
-        by_fields: dict[tuple[str, ...], list[tuple[int, ...]]] = {}
-        for items, ms in users.items():
-            codes = encode(dict(items))
-            by_fields.setdefault(tuple(codes), []).extend((m, *codes.values()) for m in ms)
-        batches = []
-        for names, table in by_fields.items():
-            m, *columns = np.array(table).T.copy()
-            problem = self.problem.with_sizes(m=m)
-            configs = kernel.records(problem, dict(zip(names, columns, strict=True)), len(m))
-            batches.append(Batch.of_kernel(problem, kernel, configs, self.settings.offered))
-        return batches
+
+def default_of_each(rows: Batch, settings: Settings) -> tuple[Batch, np.ndarray]:
+    """Gives the default of each distinct shape among rows that differ in any size, and each row's place among them.
+
+    The settings must not narrow the space.
+    """
+    _, firsts, place = np.unique(labels_of(*map(rows.size, SIZES)), return_index=True, return_inverse=True)
+    shapes = _blanks(rows[firsts].problem, settings, len(firsts))
+    tilings, shape_of_tiling = _vendor_tilings(shapes, settings)
+    wanted = settings.allow_nz | (tilings.configs["layout"] != NZ)
+    known = tilings[wanted].timed().join(shapes)
+    owner = np.concatenate([shape_of_tiling[wanted], np.arange(len(shapes))])
+    order = np.lexsort((known.time_us, owner))
+    return known[order[first_of_each(owner[order])]], place
+
+
+def _blanks(problem: Problem, settings: Settings, count: int) -> Batch:
+    """Makes rows that stand for no default: they have no kernel, and take forever."""
+    return Batch(problem, settings.offered, np.full(count, NO_KERNEL), np.zeros(count, CONFIG), np.full(count, np.inf))
+
+
+def _vendor_tilings(shapes: Batch, settings: Settings) -> tuple[Batch, np.ndarray]:
+    """Gives every kernel's own legal tiling for the sizes of each row, and the row that each tiling is for."""
+    sizes = zip(*(shapes.size(name).tolist() for name in SIZES), strict=True)
+    problems = [shapes.problem.with_sizes(**dict(zip(SIZES, each, strict=True))) for each in sizes]
+    batches, owners = [shapes[:0]], [np.zeros(0, int)]
+    for kernel in settings.offered:
+        for owner, codes in _tiler_codes(kernel.tiler(nz=settings.codes.get("layout") == [NZ]), problems):
+            problem = shapes[owner].problem
+            configs = kernel.records(problem, codes, len(owner))
+            batches.append(Batch.of_kernel(problem, kernel, configs, settings.offered))
+            owners.append(owner)
+    tilings = Batch.join(*batches)
+    return tilings[tilings.legal()], np.concatenate(owners)[tilings.legal()]
+
+
+def _tiler_codes(
+    tiler: Callable[[Problem], Config | None], problems: Sequence[Problem]
+) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
+    """Yields, for each set of fields that the tiler gives, the places of those problems and a column of each field."""
+    users: dict[tuple[tuple[str, Any], ...], list[int]] = {}  # many problems share a tiling, which is encoded once
+    for place, problem in enumerate(problems):
+        if (tiling := tiler(problem)) is not None:
+            users.setdefault(tuple(tiling.items()), []).append(place)
+    by_fields: dict[tuple[str, ...], list[tuple[int, ...]]] = {}
+    for items, places in users.items():
+        codes = encode(dict(items))
+        by_fields.setdefault(tuple(codes), []).extend((place, *codes.values()) for place in places)
+    for names, table in by_fields.items():
+        owner, *columns = np.array(table).T.copy()
+        yield owner, dict(zip(names, columns, strict=True))

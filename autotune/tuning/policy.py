@@ -89,16 +89,7 @@ class Policy:
 
     def _gains_over(self, baselines_at: Callable[[np.ndarray], Batch], batch: Batch) -> GainRanges:
         ms, place_of_m = np.unique(batch.m, return_inverse=True)
-        baselines = baselines_at(ms)
-        exists = np.isfinite(baselines.time_us)
-        columns = np.full((len(GainRanges._fields), len(batch)), np.nan)
-        if len(rows := np.flatnonzero(exists[place_of_m])) and not self.measured:
-            errors = errors_of(batch.problem.chip)
-            theirs = exposure_of(baselines[exists], errors)[(np.cumsum(exists) - 1)[place_of_m[rows]]]
-            columns[:, rows] = gain_ranges_of(exposure_of(batch[rows], errors), theirs, errors)
-        return GainRanges(*columns)._replace(
-            gain=1 - batch.time_us / np.where(exists, baselines.time_us, np.nan)[place_of_m]
-        )
+        return gains_over(baselines_at(ms), place_of_m, batch, measured=self.measured)
 
     def assured_us(self, batch: Batch) -> np.ndarray:
         """Gives each row's time by the low end of its gain, or infinity if it does not clear its margin.
@@ -162,6 +153,20 @@ class Policy:
             yield row, (found := fault(batch, row))
             if not found:
                 return
+
+
+def gains_over(baselines: Batch, places: np.ndarray, batch: Batch, *, measured: bool = False) -> GainRanges:
+    """Compares each timed row with the baseline at its place. All is NaN where that takes forever.
+
+    Measured gains get no range here.
+    """
+    exists = np.isfinite(baselines.time_us)
+    columns = np.full((len(GainRanges._fields), len(batch)), np.nan)
+    if len(rows := np.flatnonzero(exists[places])) and not measured:
+        errors = errors_of(batch.problem.chip)
+        theirs = exposure_of(baselines[exists], errors)[(np.cumsum(exists) - 1)[places[rows]]]
+        columns[:, rows] = gain_ranges_of(exposure_of(batch[rows], errors), theirs, errors)
+    return GainRanges(*columns)._replace(gain=1 - batch.time_us / np.where(exists, baselines.time_us, np.nan)[places])
 
 
 def fault(batch: Batch, row: int) -> str:

@@ -1,8 +1,9 @@
 """Chips: capacities, timing constants and supported types, read from the data files in `chips/`."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -46,16 +47,17 @@ class Chip:
     types: Mapping[str, InputType]
     ub_linked: bool  # whether L0C writes to UB, and UB to L1. If not, vector work goes through global memory
     file: str = ""  # the user's file, if it came from one
+    inline: str = ""  # the user's mapping as JSON, if it came from one
     measured: tuple[str, ...] = ()  # what the user's calibration covered, such as "dtype int8"
     errors: Mapping[str, Any] | None = None  # what that calibration learnt about its errors, as the file stores it
 
     def __hash__(self) -> int:
-        return hash((self.name, self.file))
+        return hash((self.name, self.file, self.inline))
 
     @property
     def spec(self) -> str:
         """What to give `--chip` to get this chip again."""
-        return self.file or self.name
+        return self.file or self.inline or self.name
 
     def with_constants(self, constants: Mapping[str, float]) -> "Chip":
         """This chip with other values for some capacities or timing constants."""
@@ -69,6 +71,7 @@ class Chip:
         return replace(self, timing=timing, **capacities)
 
 
+CHIP_FILES = (".yaml", ".yml", ".ini")
 CAPACITIES: dict[str, Any] = {each.name: each.type for each in fields(Chip) if each.type in (int, float)}
 
 
@@ -105,11 +108,31 @@ def _chips_by_spelling() -> dict[str, Chip]:
     return {squash(name).removeprefix("ascend"): shipped_chips()[soc] for name, soc in socs.items()}
 
 
+def _plain(value: Any) -> Any:
+    """Turns what JSON does not know, such as a NumPy number, into what it does."""
+    return dict(value) if isinstance(value, Mapping) else value.item() if hasattr(value, "item") else str(value)
+
+
+@lru_cache(maxsize=64)
+def _inline_chip(text: str) -> Chip:
+    from hwmodel.chips.chip_file import chip_from_data
+    from hwmodel.support.yaml_files import parse_yaml
+
+    return replace(chip_from_data(parse_yaml(text, "chip"), "chip"), inline=text)
+
+
 def load_chip(spec: object) -> Chip:
-    """A chip by short name or SoC name, or from a chip file or a CANN platform .ini."""
+    """A chip by short name or SoC name, from a chip file or a CANN platform .ini, or from a chip file's contents.
+
+    The contents are a mapping, or the same as JSON text, which is how tables and leaderboards name such a chip.
+    """
     if isinstance(spec, Chip):
         return spec
-    if Path(str(spec)).suffix.lower() in (".yaml", ".yml", ".ini"):
+    if isinstance(spec, Mapping) or str(spec).startswith("{"):
+        return _inline_chip(
+            json.dumps(spec, sort_keys=True, default=_plain) if isinstance(spec, Mapping) else str(spec)
+        )
+    if Path(str(spec)).suffix.lower() in CHIP_FILES:
         from hwmodel.chips.chip_file import read_chip_file
 
         return read_chip_file(Path(str(spec)))

@@ -31,6 +31,6 @@ def test_a_setting_that_the_plain_kernel_lacks_picks_the_kernel_that_has_it(tmp_
 
 def test_explain_adds_no_algorithm_to_what_was_set():
     problem = {"m": 128, "k": 16384, "n": 128, "dtype": "bf16"}
-    assert autotune.explain(**problem).subject.config["algorithm"] == "stream_k"
+    assert autotune.search(**problem).best.config["algorithm"] == "stream_k"
     for config in ({"base_m": 128, "base_n": 128}, {"base_m": 128, "base_n": 128, "base_k": 64, "k_l1_a": 256}):
         assert autotune.explain(**problem, config=config).subject.config["algorithm"] == "plain"

@@ -9,7 +9,17 @@ from ascend_kernels.targets.generic import GENERIC
 from hwmodel.support.errors import InputError, unknown
 from hwmodel.support.parsing import one_of, squash
 
-__all__ = ["ANY", "GENERIC", "TARGETS", "default_target", "find_kernel", "find_target", "kernels_for", "kernels_named"]
+__all__ = [
+    "ANY",
+    "GENERIC",
+    "TARGETS",
+    "default_target",
+    "find_kernel",
+    "find_target",
+    "kernels_for",
+    "kernels_meant",
+    "kernels_named",
+]
 
 # In the order in which they become the default.
 _CODE_BASES = (cann_samples.TARGET, catlass.TARGET, pypto.TARGET, ascendc.TARGET, cann.TARGET)
@@ -52,6 +62,13 @@ def kernels_named(problem: Problem, name: str, target: str | None = None) -> tup
 def find_kernel(problem: Problem, name: str, target: str | None = None) -> Kernel:
     """Gives the first of `kernels_named`, which is the only one if `target` is a code base."""
     return kernels_named(problem, name, target)[0]
+
+
+def kernels_meant(problem: Problem, name: str | None, target: str | None) -> tuple[Kernel, ...]:
+    """Gives the kernels that a user's config may be for. One that names neither is for the chip itself."""
+    if name:
+        return (find_kernel(problem, str(name), target),)
+    return (GENERIC,) if find_target(target or ANY.name) is ANY else kernels_for(problem, target)
 
 
 def _nearest_refusal(problem: Problem, kernels: Sequence[Kernel]) -> Refusal:
