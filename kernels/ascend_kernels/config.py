@@ -113,6 +113,7 @@ _DECLARED = (
     # Under split_k or stream_k, the cores share each tile's reduction, and fetch all its partial sums at once.
     # Without it, the reduction and the loads of a slice cost what they do in MatMulV3.
     Flag("light_reduction", Role.QUIRK),
+    Flag("keeps_all_k", Role.QUIRK),  # under blocks:PxQ, a chunk that covers K stays in L1 for the core's next tile
     Flag("ignores_steps", Role.QUIRK),  # step_m and step_n are accepted, and the program is that of 1 and 1
     Flag("l2_hint", Role.QUIRK),  # B bypasses L2 where it is read once and its rows are aligned
     Choice("l2_bypass", Role.QUIRK, ("none", "b", "both")),  # the same at any alignment, for B or for A too
@@ -126,7 +127,7 @@ FIELD_SPELLINGS = {"kernel": "kernel", "program": "kernel"} | {
 # A search space takes its axes in this order, so that rules prune early. A field that is not named here comes last.
 _PRUNING_ORDER = (
     *("split_flags", "tail_fit", "merge_k_major", "one_scale_slot", "l2_hint", "l2_bypass", "ignores_steps"),
-    *("light_reduction", "algorithm", "layout", "full_load"),
+    *("keeps_all_k", "light_reduction", "algorithm", "layout", "full_load"),
     *("held", "repack_a", "repack_b", "l0_buffers", "l0_buffers_b", "base_m", "base_n", "step_m", "step_n"),
     *("core_m", "core_n", "l0c_buffers", "unit_flag", "base_k", "buffer_depth", "buffer_depth_b", "bank_split"),
     *("k_l1_a", "k_l1_b", "scale_k_l1", "k_cut", "order", "cores", "k_splits", "tail_m", "tail_n"),

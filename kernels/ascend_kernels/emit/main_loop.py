@@ -6,7 +6,7 @@ span covers the task's K and takes them one after another. A task of `slice_orde
 
 import numpy as np
 
-from ascend_kernels.config import CORE_SPLIT_K, HOLDS_A, steps_m, steps_n
+from ascend_kernels.config import CORE_SPLIT_K, FULL_A, FULL_B, HOLDS_A, steps_m, steps_n
 from ascend_kernels.emit.memory_map import SUM_BYTES, block_pitch, scale_bytes, scale_slots, workspace_tile_bytes
 from ascend_kernels.emit.schedule import WHOLE
 from ascend_kernels.emit.slice_order import sum_place
@@ -78,7 +78,8 @@ def emit_span(shape: Record, c: Record, buffers: Record, task: Record, index: in
         a.batch, a.row, a.rows = task.batch % shape.a_batches, task.row, task.rows
         b.batch, b.row, b.rows = task.batch % shape.b_batches, task.col, task.cols
         buffers.replaces_resident = True
-    a.in_l1 = b.in_l1 = False
+    stays = not (task.loads_resident or c.full_load)
+    a.in_l1, b.in_l1 = stays and task.kept == FULL_A, stays and task.kept == FULL_B
     if buffers.adds_slices:
         held, streamed = (a, b) if c.held == HOLDS_A else (b, a)
         held.in_l1 = index > 0

@@ -28,6 +28,7 @@ from ascend_kernels.emit.slice_order import SLICING, find_slice, plan_slicing
 from ascend_kernels.emit.tile_grid import (
     EVEN_COLUMN_UNIT,
     even_run,
+    kept_operand,
     last_tile_size,
     merged_tiles,
     piece_granule,
@@ -63,6 +64,7 @@ SCHEDULE = np.dtype(
         ("steps", np.int64),  # the most tasks on a core
         *fields(np.int64, "slices slice_length"),  # of a tile's K: their number, and the elements in each
         *fields(np.int64, "chunks chunk"),  # likewise, the longer L1 chunks of all K
+        ("kept", np.int64),  # see `kept_operand`
         ("slicing", SLICING),
         ("repeats", np.int64),  # steps in a row that differ only in their K
         ("groups", GROUPS),
@@ -78,7 +80,7 @@ TASK = np.dtype(
         *fields(np.int64, "tile_row tile_col slice"),  # indices; only split-K counts its slices here
         *fields(np.int64, "whole_rows whole_cols"),  # of the tile, of which the task may be a piece
         # The strip of the full-load operand that it needs: its first row among all matrices, and its rows.
-        *fields(np.int64, "resident_start resident_rows loads_resident"),
+        *fields(np.int64, "kept resident_start resident_rows loads_resident"),
     ]
 )
 
@@ -110,6 +112,7 @@ def plan_schedule(shape: Record, c: Record, group_rows: np.ndarray, schedule: Re
     schedule.steps = schedule.rounds + (c.k_cut == RUNS)  # a run may span two tiles
     _plan_pieces(shape, c, schedule)
     schedule.repeats = 1
+    schedule.kept = 0 if adds_slices(c) else kept_operand(shape, c, c.k_l1_a >= shape.k, c.k_l1_b >= shape.k)
     if adds_slices(c):
         plan_slicing(shape, c, schedule.slicing)
         schedule.repeats = schedule.slicing.own_slices
@@ -177,6 +180,7 @@ def find_task(shape: Record, c: Record, schedule: Record, step: int, task: Recor
     """Moves `task` on to its core's given step. False if the core has nothing to do there."""
     task.step = task.round = step
     task.k_start, task.k_end, task.partial, task.slice, task.accumulates = 0, shape.k, WHOLE, 0, False
+    task.kept = schedule.kept
     if adds_slices(c):
         return find_slice(shape, c, schedule.slicing, task)
     if c.algorithm == STREAM_K:
@@ -193,8 +197,8 @@ def find_task(shape: Record, c: Record, schedule: Record, step: int, task: Recor
         found = tile < schedule.tiles
         if found:
             take_tile(shape, c, schedule, tile, task)
-    if found and c.full_load:
-        if c.full_load == FULL_A:
+    if found and task.kept:
+        if task.kept == FULL_A:
             start, rows = task.batch % shape.a_batches * shape.m + task.row, task.rows
         else:
             start, rows = task.batch % shape.b_batches * shape.n + task.col, task.cols

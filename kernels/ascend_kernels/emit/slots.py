@@ -68,7 +68,7 @@ def plan_buffers(shape: Record, c: Record, buffers: Record) -> None:
     a.l1_rows, b.l1_rows, buffers.adds_slices = l1_m(c), l1_n(c), adds_slices(c)
     a.depth, b.depth = c.buffer_depth, depth_b(c)
     a.first_slot = A_SLOTS
-    in_step = a.chunk == b.chunk and a.depth == b.depth and not buffers.adds_slices
+    in_step = a.chunk == b.chunk and a.depth == b.depth and not (buffers.adds_slices or c.keeps_all_k)
     b.first_slot = A_SLOTS if in_step and not c.split_flags else B_SLOTS
     a.l0_slot_bytes = l0_slot_bytes(shape.l0a_bytes, c.l0_buffers)
     b.l0_slot_bytes = l0_slot_bytes(shape.l0b_bytes, l0b_slots(c))

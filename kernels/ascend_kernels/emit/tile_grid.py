@@ -2,7 +2,20 @@
 
 import numpy as np
 
-from ascend_kernels.config import BLOCKS, EVEN, NZ, RUNS, SPLIT_K, STREAM_K, adds_slices, tile_m, tile_n
+from ascend_kernels.config import (
+    BLOCKS,
+    EVEN,
+    FULL_A,
+    FULL_B,
+    NO_FULL_LOAD,
+    NZ,
+    RUNS,
+    SPLIT_K,
+    STREAM_K,
+    adds_slices,
+    tile_m,
+    tile_n,
+)
 from ascend_kernels.emit.memory_map import k_granule
 from ascend_kernels.emit.tile_order import deals_in_turn
 from ascend_kernels.field import order_kind, order_numbers
@@ -71,6 +84,17 @@ def run_holding(count: int, parts: int, item: int) -> int:
 def strip_count(size: Ints, tile: Ints, strip: Ints) -> Ints:
     """Counts the strips of an axis that is cut into tiles, and each tile into strips."""
     return size // tile * ceil_div(tile, strip) + ceil_div(size % tile, strip)
+
+
+@compiled
+def kept_operand(shape: Record, c: Record, a_covers_k: Ints, b_covers_k: Ints) -> Ints:
+    """Gives, as a code of `full_load`, the operand that is not loaded again while a core stays on its strip.
+
+    A core walks down its block, and so stays on a strip of B, unless the block is one tile high.
+    """
+    is_flat = (ceil_div(shape.m, tile_m(c)) <= order_numbers(c.order)[0]) * 1
+    kept = is_flat * a_covers_k * FULL_A + (1 - is_flat) * b_covers_k * FULL_B
+    return c.full_load + (c.full_load == NO_FULL_LOAD) * c.keeps_all_k * (order_kind(c.order) == BLOCKS) * kept
 
 
 def cuts_k(c: Record) -> Ints:

@@ -149,7 +149,7 @@ MATMUL = Kernel(
         "l0c_buffers": (1, 2),
         "layout": ("nd", "nz"),
     },
-    fixed={"split_flags": True, "cores": lambda p, c: np.multiply(*order_numbers(c.order))},
+    fixed={"split_flags": True, "keeps_all_k": True, "cores": lambda p, c: np.multiply(*order_numbers(c.order))},
     own_rules=(
         sizes_fit,
         in_blocks,

@@ -141,7 +141,7 @@ def _kind_of(launch: Launch, kinds: np.ndarray, walk: Record, task: Record, phas
     sizes = task.rows, task.cols, task.k_end - task.k_start, phase
     traits = (
         int(task.partial != WHOLE),
-        int(launch.c.full_load > 0 and task.loads_resident > 0),
+        int(task.kept > 0 and task.loads_resident > 0),
         task.accumulates,
         int(launch.c.algorithm == CORE_SPLIT_K and task.k_end == launch.shape.k),
     )

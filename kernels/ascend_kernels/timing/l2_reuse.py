@@ -141,7 +141,7 @@ def count_task(shape: Record, c: Record, schedule: Record, task: Record, history
     present, length = history.rounds[reuse.counted], task.k_end - task.k_start
     present.stored_bytes += reuse.stored_per_mac * task.rows * task.cols * length
     panel_length = shape.k if c.algorithm == STREAM_K else length  # a tile's slices run side by side
-    if c.full_load != FULL_A or task.loads_resident:
+    if task.kept != FULL_A or task.loads_resident:
         panel = (task.slice * shape.a_batches + (shape.a_batches > 1) * task.batch) * schedule.m.tiles + task.tile_row
         last = history.last_a[panel & (REMEMBERED_PANELS - 1)]
         present.a.read += reuse.a.element_bytes * task.rows * length
@@ -149,7 +149,7 @@ def count_task(shape: Record, c: Record, schedule: Record, task: Record, history
             _count_bypass(reuse.a, present.a, last, panel, task.rows * length)
         elif last.panel != panel or last.round != reuse.counted:
             _count_panel(history.rounds, reuse, A, last, panel, task.whole_rows * panel_length)
-    if c.full_load != FULL_B or task.loads_resident:
+    if task.kept != FULL_B or task.loads_resident:
         panel = (task.slice * shape.b_batches + (shape.b_batches > 1) * task.batch) * schedule.n.tiles + task.tile_col
         last = history.last_b[panel & (REMEMBERED_PANELS - 1)]
         present.b.read += reuse.b.element_bytes * task.cols * length

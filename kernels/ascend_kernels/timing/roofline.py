@@ -22,7 +22,7 @@ from ascend_kernels.config import (
     tile_n,
 )
 from ascend_kernels.emit.memory_map import SUM_BYTES
-from ascend_kernels.emit.tile_grid import merged_tiles, strip_count, tile_count
+from ascend_kernels.emit.tile_grid import kept_operand, merged_tiles, strip_count, tile_count
 from ascend_kernels.problem import Problem
 from ascend_kernels.problem_record import shape_of
 from ascend_kernels.routing import mean_tile_rows
@@ -137,8 +137,12 @@ def _tiles_roofline(problem: Problem, c: Record) -> Roofline:
     area = area + last_share * _padded(last_rows) * _padded(last_cols)
     all_rows = first * rows + middle * mean_rows + last_share * last_rows
     all_cols = first * cols + middle * mean_cols + last_share * last_cols
-    loaded_rows = np.where(c.full_load == FULL_A, rows, all_rows)
-    loaded_cols = np.where(c.full_load == FULL_B, cols, all_cols)
+    kept = c.full_load
+    if np.any(c.keeps_all_k):  # with the longest chunks that L1 could hold twice
+        most_rows = problem.room("l1") / (2 * shape.k * _element_bytes(problem.format))
+        kept = kept_operand(shape, c, tile_m(c) < most_rows, tile_n(c) < most_rows)
+    loaded_rows = np.where(kept == FULL_A, rows, all_rows)
+    loaded_cols = np.where(kept == FULL_B, cols, all_cols)
 
     # Each MMAD tile copies its own operands to L0.
     copies_a, copies_b = steps_n(c), steps_m(c)

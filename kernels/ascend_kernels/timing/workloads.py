@@ -71,15 +71,15 @@ def count_work(
 @inlined
 def _add_task(c: Record, task: Record, span: int, weight: float, in_last_round: bool, work: Record) -> None:
     work.rows, work.loaded_rows, work.length = task.rows, task.rows + task.cols, task.k_end - task.k_start
-    if c.full_load and not task.loads_resident:
-        work.loaded_rows -= task.rows * (c.full_load == FULL_A) + task.cols * (c.full_load == FULL_B)
+    if task.kept and not task.loads_resident:
+        work.loaded_rows -= task.rows * (task.kept == FULL_A) + task.cols * (task.kept == FULL_B)
     if c.shuffle_k and work.length % span:  # where the short span falls then differs from core to core
         work.first_span = first_span(c, task, ceil_div(work.length, span))
     area = weight * round_up(task.rows, FRACTAL) * round_up(task.cols, FRACTAL)
     work.outputs += area
     work.macs += area * work.length
     work.lengths += weight * work.length
-    if c.full_load != FULL_B or task.loads_resident:
+    if task.kept != FULL_B or task.loads_resident:
         work.b_loads += weight * task.cols * work.length
     if in_last_round:
         work.last_loads += weight * work.loaded_rows * work.length

@@ -177,3 +177,12 @@ def test_ascend_c_counts_steps_in_its_depths():
     assert kernel.broken_rules(problem, config) == []
     expected = {"stepM": 2, "stepN": 4, "depthA1": 8, "depthB1": 8, "singleCoreM": 768, "usedCoreNum": 16}
     assert expected.items() <= kernel.tiling_data(problem, config).items()
+
+
+@pytest.mark.parametrize(("order", "reads_of_a", "reads_of_b"), [("blocks:1x2", 5, 1), ("blocks:5x1", 1, 5)])
+def test_a_chunk_that_covers_k_stays_for_the_next_tile(order, reads_of_a, reads_of_b):
+    problem, config = case(BF16, base_m=16, base_n=32, k_l1_a=384, order=order, cores=5, keeps_all_k=True)
+    stream = whole_launch(problem, config)
+    assert loaded_values(stream, isa.A) == reads_of_a * problem.m * problem.k
+    assert loaded_values(stream, isa.B) == reads_of_b * problem.n * problem.k
+    assert verify(problem, config, data="signed").passed
