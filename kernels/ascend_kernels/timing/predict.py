@@ -277,9 +277,9 @@ def _report_core(launch: Launch, workloads: np.ndarray, core: int, walk: Record,
     out.mte1_us = tally[MTE1] * loads / (own.loads + own.last_loads) * per_core
     out.mte2_us = tally[MTE2] * loads / (own.loads + own.last_loads) * per_core
     out.fixpipe_us = tally[FIXPIPE] * outputs / own.outputs * per_core
-    out.vector_us = (
-        tally[VECTOR] * (vector / _vector_cycles(launch, own) if vector else outputs / own.outputs) * per_core
-    )
+    # Its time is not quite in proportion to its arithmetic, and no core is busy for longer than the last one runs.
+    vector_share = vector / _vector_cycles(launch, own) if vector else outputs / own.outputs
+    out.vector_us = min(tally[VECTOR] * vector_share * per_core, walk.cycles / clock)
     out.multiplying_us, out.load_wait_us = tally[MULTIPLYING] / clock, tally[LOAD_WAIT] / clock
     out.write_out_wait_us = (walk.cycles - tally[MULTIPLYING] - tally[LOAD_WAIT]) / clock
     out.last_core, out.bounding_pipe = core, CUBE
