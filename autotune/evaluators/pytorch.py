@@ -77,7 +77,7 @@ class TorchEvaluator(DeviceEvaluator):
         if not _is_ignored(control):
             return []
         return [
-            f"A bank has no effect on this shape: an entry made to be slow took {control.time_us:.2f} us, against "
+            f"A bank has no effect on {problem}: an entry made to be slow took {control.time_us:.2f} us, against "
             f"{control.untuned_us:.2f} us with none. No further trial was spent on it."
         ]
 

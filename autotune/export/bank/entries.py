@@ -24,7 +24,7 @@ _BUFFERS = ("l1_bytes", "l0a_bytes", "l0b_bytes", "l0c_bytes", "ub_bytes", "bias
 
 class LeftOut(StrEnum):
     NO_GAIN = "the operator's own tiling is as fast"
-    UNKNOWN_DEFAULT = "the operator's own time is unknown; measure it with --evaluator torch"
+    UNKNOWN_DEFAULT = "the operator's own time is unknown; --evaluator torch measures it, where a bank has any effect"
     UNCHECKED = "this kind of entry needs its output checked on your device, with --evaluator torch"
     SHARED_K = "k is unaligned, and other k that share the key would get wrong sums"
     SHARED_KEY = "the config is illegal for another problem that shares the key"

@@ -3,6 +3,7 @@
 import json
 import os
 import struct
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,15 +42,18 @@ def hidden_banks(out: Path) -> list[Path]:
 
 def _line(text: str, place: str) -> Line:
     try:
-        entry = json.loads(text)
-    except (ValueError, RecursionError):
-        entry = None
-    if not isinstance(entry, dict) or set(_REQUIRED) - entry.keys() or not isinstance(entry["info_dict"], dict):
-        raise InputError(
-            f"{place}: not a bank entry, which is one line of JSON with {', '.join(_REQUIRED)}. Such a line can hang "
-            "CANN's loader; mend or remove it, or choose another folder"
-        )
-    try:
-        return Line(text, entry["info_dict"], key_id(entry["info_dict"]))
-    except (KeyError, struct.error, OverflowError):
-        return Line(text, entry["info_dict"], None)
+        entry = json.loads(text, parse_float=_whole_if_it_is)
+        if entry.keys() >= set(_REQUIRED):
+            with suppress(KeyError):
+                return Line(text, entry["info_dict"], key_id(entry["info_dict"]))
+            return Line(text, entry["info_dict"], None)
+    except (ValueError, RecursionError, AttributeError, TypeError, OverflowError, struct.error):
+        pass  # not JSON, not an object, or a key whose fields are not numbers
+    raise InputError(
+        f"{place}: not a bank entry, which is one line of JSON with {', '.join(_REQUIRED)}, and numbers in its key. "
+        "Such a line can hang CANN's loader; mend or remove it, or choose another folder"
+    )
+
+
+def _whole_if_it_is(text: str) -> float:
+    return int(number) if (number := float(text)).is_integer() else number

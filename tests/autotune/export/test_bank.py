@@ -121,6 +121,7 @@ def test_an_existing_bank_keeps_its_other_lines(export):
     export(group(), group(n=4096))
     foreign = '{"id": 1, "info_dict": {"newer": "key"}, "knowledge": {}, "op": "MatMulV3", "version": 0}'
     other = FILE.read_text().splitlines()[1]
+    FILE.write_text(FILE.read_text().replace('"m":2048', '"m":2048.0', 1))
     FILE.write_bytes(b"\xef\xbb\xbf" + f"{foreign}\n\n{FILE.read_text()}".replace("\n", "\r\n").encode())
     result = export(group(config=TILE | {"base_m": 96}), group(n=4096, config=None), options="")
     assert "2 were kept and 1 replaced" in result.out and "1 earlier entries" in result.out
