@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0"
+from autotune.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from ascend_kernels.rule import Rule as Rule

@@ -13,7 +13,7 @@ from ascend_kernels.targets import GENERIC
 from autotune.accuracy import calibrate as calibration
 from autotune.accuracy.measurements import read_measurements
 from autotune.models.layers import read_model
-from hwmodel.chips.chip import load_chip
+from hwmodel.chips.loading import load_chip
 from hwmodel.support.errors import InputError
 from stand_ins import LAUNCHER, MSPROF, calls, write_bench, write_program
 

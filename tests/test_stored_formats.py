@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import autotune
-from hwmodel.chips.chip import load_chip
+from hwmodel.chips.loading import load_chip
 
 STORED = Path(__file__).parent / "data" / "format-1"
 

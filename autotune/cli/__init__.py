@@ -10,9 +10,9 @@ from typing import Annotated
 
 import typer
 
-from autotune import __version__
 from autotune.cli.options import join_shape
 from autotune.cli.output import escape_what_the_console_lacks, fail
+from autotune.version import __version__
 from hwmodel.support.errors import InputError, NoConfigError
 
 COMMANDS = (

@@ -31,8 +31,8 @@ def command(
     from autotune.accuracy.calibrate import calibrate
     from autotune.accuracy.measurements import read_measurements
     from autotune.files.outputs import require_not_input
-    from hwmodel.chips.chip import load_chip
     from hwmodel.chips.chip_file import write_chip_file
+    from hwmodel.chips.loading import load_chip
     from hwmodel.chips.outdated import FITTED
 
     base = load_chip(chip)

@@ -28,7 +28,7 @@ def command(
     """
     from autotune.accuracy.measurements import SHIPPED, read_measurements
     from autotune.accuracy.validate import validate
-    from hwmodel.chips.chip import load_chip
+    from hwmodel.chips.loading import load_chip
 
     file = read_measurements(measured or SHIPPED, load_chip(chip) if chip else None)
     report = validate(file)

@@ -13,7 +13,8 @@ from ascend_kernels.problem import Problem
 from ascend_kernels.targets import kernels_for
 from autotune.accuracy.uncertainty import gain_ranges
 from autotune.explanation.differences import differences
-from autotune.explanation.result import GIVEN, NARROWED, RECOMMENDED, Explanation, Rejection, Subject
+from autotune.explanation.findings import GIVEN, NARROWED, RECOMMENDED, Subject
+from autotune.explanation.result import Explanation, Rejection
 from autotune.explanation.trace import write_trace
 from autotune.keywords import SearchKeywords, with_listed_keywords
 from autotune.space.nearest import nearest_legal

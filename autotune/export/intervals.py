@@ -13,8 +13,9 @@ from ascend_kernels.targets import kernels_named
 from autotune.export.hazards import hazards_between
 from autotune.export.result import hazard_lines
 from autotune.table import Group
-from hwmodel.chips.chip import Chip, load_chip, shipped_chips
+from hwmodel.chips.chip import Chip, shipped_chips
 from hwmodel.chips.chip_file import altered_capacities, chip_from_data
+from hwmodel.chips.loading import load_chip
 from hwmodel.support.errors import InputError
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ascend_kernels.problem_types import dtype_name, scheme_or_dtype
 from autotune.table import Group, Table
-from hwmodel.chips.chip import load_chip
+from hwmodel.chips.loading import load_chip
 from hwmodel.support.errors import InputError
 from hwmodel.support.parsing import squash
 

@@ -18,7 +18,8 @@ from ascend_kernels.targets import ANY, GENERIC, TARGETS, kernels_meant
 from autotune.files.csv import numbers
 from autotune.files.frames import FRAME, where
 from autotune.files.problem_columns import read_problems
-from hwmodel.chips.chip import CHIP_FILES, Chip
+from hwmodel.chips.chip import Chip
+from hwmodel.chips.loading import CHIP_FILES
 from hwmodel.support.errors import InputError
 from hwmodel.support.parsing import one_of, squash, whole_number
 

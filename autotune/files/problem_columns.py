@@ -11,7 +11,7 @@ from ascend_kernels.problem_types import dtype_name
 from autotune.files.blas_lists import BLAS_HEADERS, is_column_major, is_tunableop, our_dtype, read_tunableop, row_major
 from autotune.files.csv import parse_csv
 from autotune.files.frames import FRAME, text_cells, where
-from hwmodel.chips.chip import load_chip
+from hwmodel.chips.loading import load_chip
 from hwmodel.support.errors import InputError
 from hwmodel.support.files import read_text
 from hwmodel.support.parsing import flag, squash

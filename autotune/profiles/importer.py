@@ -18,7 +18,8 @@ from autotune.profiles import msprof, mstuner
 from autotune.profiles.measurement import Measurement, to_frame
 from autotune.profiles.operands import named_transposes, read_operands
 from autotune.profiles.table import Row, UnusableError, figure, read_rows
-from hwmodel.chips.chip import Chip, load_chip
+from hwmodel.chips.chip import Chip
+from hwmodel.chips.loading import load_chip
 from hwmodel.formats import format_name
 from hwmodel.support.errors import InputError
 from hwmodel.support.parsing import one_of, squash

@@ -6,7 +6,8 @@ from pathlib import Path
 from statistics import fmean, median
 
 from autotune.profiles.table import Row, figure, read_rows
-from hwmodel.chips.chip import Chip, load_chip, short_names
+from hwmodel.chips.chip import Chip, short_names
+from hwmodel.chips.loading import load_chip
 from hwmodel.support.errors import InputError
 
 _PIPES = ("mac_us", "scalar_us", "mte1_us", "mte2_us", "fixpipe_us")

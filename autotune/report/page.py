@@ -8,13 +8,13 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from autotune import __version__
 from autotune.explanation.anatomy import PART_LABELS
 from autotune.files.outputs import output_folder
 from autotune.report.folder import Folder, Row, clipped, read_folder
 from autotune.report.layers import GAINS, NOTICEABLE, STAYS, Outcome, thinned
 from autotune.report.shapes import describe_shape
 from autotune.tuning.text import microseconds, source_label
+from autotune.version import __version__
 
 # These keep any report under 10 MB, of which Plotly takes nearly half.
 MAX_DETAILED = 20

@@ -10,7 +10,7 @@ from ascend_kernels.kernel import Proposal
 from ascend_kernels.problem import Problem
 from ascend_kernels.targets import find_kernel
 from autotune.explanation.differences import differences
-from autotune.explanation.result import Subject
+from autotune.explanation.findings import Subject
 from autotune.report.folder import Folder, Layer, Row, clipped, config_of
 from autotune.report.layers import thinned
 from autotune.report.pictures import heat_map, tile_map, timeline_picture

@@ -14,12 +14,12 @@ from ascend_kernels.problem import PROBLEM_FIELDS, Problem, make_problem
 from autotune.options import SEARCH_OPTIONS, SearchOptions
 from autotune.samplers.named import choose_sampler
 from autotune.tuning.search import Search
+from hwmodel.chips.loading import CHIP_FILES
 from hwmodel.support.errors import InputError, unknown
 from hwmodel.support.parsing import squash
 
 PROBLEM_OPTIONS = tuple(name for name in PROBLEM_FIELDS if name not in ("m", "k", "n"))
 MAX_VARIANTS = 1024
-_CHIP_FILES = (".yaml", ".yml", ".ini")
 
 
 class PlacedError(InputError):
@@ -96,7 +96,7 @@ class Scope:
         is_path = isinstance(value, str | Path) and (
             name == "launchers"
             or (name == "storage" and "://" not in str(value))
-            or (name == "chip" and Path(value).suffix.lower() in _CHIP_FILES)
+            or (name == "chip" and Path(value).suffix.lower() in CHIP_FILES)
         )
         return str(path_in(self.folder, value)) if is_path else value
 

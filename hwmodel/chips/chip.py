@@ -1,9 +1,8 @@
 """Chips: capacities, timing constants and supported types, read from the data files in `chips/`."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -71,7 +70,6 @@ class Chip:
         return replace(self, timing=timing, **capacities)
 
 
-CHIP_FILES = (".yaml", ".yml", ".ini")
 CAPACITIES: dict[str, Any] = {each.name: each.type for each in fields(Chip) if each.type in (int, float)}
 
 
@@ -108,34 +106,8 @@ def _chips_by_spelling() -> dict[str, Chip]:
     return {squash(name).removeprefix("ascend"): shipped_chips()[soc] for name, soc in socs.items()}
 
 
-def _plain(value: Any) -> Any:
-    """Turns what JSON does not know, such as a NumPy number, into what it does."""
-    return dict(value) if isinstance(value, Mapping) else value.item() if hasattr(value, "item") else str(value)
-
-
-@lru_cache(maxsize=64)
-def _inline_chip(text: str) -> Chip:
-    from hwmodel.chips.chip_file import chip_from_data
-    from hwmodel.support.yaml_files import parse_yaml
-
-    return replace(chip_from_data(parse_yaml(text, "chip"), "chip"), inline=text)
-
-
-def load_chip(spec: object) -> Chip:
-    """A chip by short name or SoC name, from a chip file or a CANN platform .ini, or from a chip file's contents.
-
-    The contents are a mapping, or the same as JSON text, which is how tables and leaderboards name such a chip.
-    """
-    if isinstance(spec, Chip):
-        return spec
-    if isinstance(spec, Mapping) or str(spec).startswith("{"):
-        return _inline_chip(
-            json.dumps(spec, sort_keys=True, default=_plain) if isinstance(spec, Mapping) else str(spec)
-        )
-    if Path(str(spec)).suffix.lower() in CHIP_FILES:
-        from hwmodel.chips.chip_file import read_chip_file
-
-        return read_chip_file(Path(str(spec)))
+def listed_chip(spec: object) -> Chip:
+    """Gives a chip by its short name or its SoC's name."""
     try:
         return _chips_by_spelling()[squash(spec).removeprefix("ascend")]
     except KeyError:

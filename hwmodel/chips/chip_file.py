@@ -9,7 +9,7 @@ from typing import Any, NotRequired, TypedDict
 
 import yaml
 
-from hwmodel.chips.chip import CAPACITIES, Chip, family_files, load_chip, shipped_chips
+from hwmodel.chips.chip import CAPACITIES, Chip, family_files, listed_chip, shipped_chips
 from hwmodel.chips.errors_section import ErrorsSection, checked_errors, errors_lines
 from hwmodel.chips.outdated import COPIED, RETIRED, find_outdated
 from hwmodel.chips.platform_file import read_platform_file
@@ -72,7 +72,7 @@ def chip_from_data(data: Any, path: Path | str) -> Chip:
     try:
         if Path(str(file["base"])).suffix:
             raise InputError(f"should name a chip that `autotune chips` lists, not {file['base']!r}")
-        base = load_chip(file["base"])
+        base = listed_chip(file["base"])
     except InputError as error:
         raise InputError(f"{path}: base: {error}") from None
     units, values, sources = _units(base), {}, {}

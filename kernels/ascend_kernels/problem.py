@@ -13,7 +13,8 @@ from ascend_kernels.problem_types import (
     scheme_or_dtype,
     spelt_out,
 )
-from hwmodel.chips.chip import Chip, load_chip
+from hwmodel.chips.chip import Chip
+from hwmodel.chips.loading import load_chip
 from hwmodel.formats import FORMATS, Format
 from hwmodel.support.errors import InputError, unknown
 from hwmodel.support.parsing import flag, one_of, whole_number

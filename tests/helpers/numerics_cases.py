@@ -3,7 +3,7 @@
 from ascend_kernels.config import FIELDS
 from ascend_kernels.kernel import Kernel
 from ascend_kernels.problem import CHOICES, make_problem
-from hwmodel.chips.chip import load_chip
+from hwmodel.chips.loading import load_chip
 from hwmodel.formats import FORMATS
 
 FREE = Kernel("free", "test", tunes=dict.fromkeys(FIELDS))

@@ -12,7 +12,7 @@ from ascend_kernels.numerics.reference import expected_blocks
 from ascend_kernels.numerics.spot_check import spot_check
 from ascend_kernels.numerics.verify import verify
 from ascend_kernels.problem import make_problem
-from hwmodel.chips.chip import load_chip
+from hwmodel.chips.loading import load_chip
 from hwmodel.codecs import value_range
 from numerics_cases import FREE, case, draw_legal_case
 

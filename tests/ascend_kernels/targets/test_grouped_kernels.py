@@ -14,7 +14,7 @@ from ascend_kernels.targets import default_target, find_kernel, kernels_for
 from ascend_kernels.targets.cann_samples.data_files import data_files
 from ascend_kernels.targets.cann_samples.structs import packed_tiling
 from draws import legal_configs
-from hwmodel.chips.chip import load_chip
+from hwmodel.chips.loading import load_chip
 from hwmodel.codecs import decode
 from hwmodel.support.errors import InputError
 from locations import TEST_DATA

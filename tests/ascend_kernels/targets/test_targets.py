@@ -14,7 +14,7 @@ from ascend_kernels.emit.program import Program
 from ascend_kernels.problem import make_problem
 from ascend_kernels.targets import GENERIC, default_target, find_kernel, kernels_for
 from ascend_kernels.targets.catlass import schedulers
-from hwmodel.chips.chip import load_chip
+from hwmodel.chips.loading import load_chip
 from hwmodel.support.errors import InputError
 
 

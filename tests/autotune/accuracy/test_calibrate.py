@@ -11,7 +11,7 @@ from autotune.accuracy.calibrate import FAILED, RANKS_WORSE, calibrate
 from autotune.accuracy.measurements import SHIPPED, read_measurements
 from autotune.accuracy.uncertainty import likely_chips, time_ranges, uncalibrated_marks
 from autotune.accuracy.validate import accuracy
-from hwmodel.chips.chip import load_chip
+from hwmodel.chips.loading import load_chip
 
 HEADER = "dtype,m,k,n,base_m,base_n,base_k,k_l1_a,kernel_us"
 

@@ -10,7 +10,7 @@ from ascend_kernels.kernel import Proposal
 from ascend_kernels.problem import make_problem
 from ascend_kernels.targets import GENERIC
 from autotune.accuracy.uncertainty import error_covariance, gain_ranges, likely_chips, time_ranges, uncalibrated_marks
-from hwmodel.chips.chip import load_chip
+from hwmodel.chips.loading import load_chip
 
 LARGE = {"m": 4224, "k": 4096, "n": 4096, "dtype": "fp16", "trans_b": False}
 TILE = {"base_m": 128, "base_n": 256, "base_k": 64, "k_l1_a": 256, "unit_flag": True}

@@ -21,7 +21,7 @@ from autotune.sweeps.measurements import with_measurements
 from autotune.sweeps.spec import read_job
 from autotune.sweeps.store import Folder
 from autotune.sweeps.tasks import make_tasks
-from hwmodel.chips.chip import load_chip
+from hwmodel.chips.loading import load_chip
 from hwmodel.support.errors import InputError
 from hwmodel.support.yaml_files import read_yaml
 from input_samples import CHIP_FILE, MSTUNER, OP_SUMMARY, PLATFORM

@@ -2,8 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from hwmodel.chips.chip import load_chip, shipped_chips
+from hwmodel.chips.chip import shipped_chips
 from hwmodel.chips.chip_file import write_chip_file
+from hwmodel.chips.loading import load_chip
 from hwmodel.support.errors import InputError
 from input_samples import CHIP_FILE, PLATFORM
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from hwmodel.chips.chip import load_chip
+from hwmodel.chips.loading import load_chip
 from hwmodel.support.errors import InputError
 
 RELEASED = (Path(__file__).parents[2] / "data" / "format-1" / "chip.yaml").read_text(encoding="utf-8")
