@@ -37,6 +37,7 @@ Ladder = tuple[np.ndarray, Ints]  # values and mask, with the rungs along the fi
 
 GRANULES_PER_STEP = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 64)
 MMADS_PER_L1_SIDE = (1, 2, 4)
+_ROUND_SIDE = 64  # steps on every tile would crowd the screening with near twins, and hide better tiles
 STEPS_PER_CHUNK = (1, 2, 3, 4, 8)
 CHUNKS_PER_WINDOW = (1, 2, 3, 4, 8, 16, 32)
 TAIL_PIECES = (1, 2, 3, 4, 5, 6, 8, 16)
@@ -90,7 +91,8 @@ def _l1_steps(p: Problem, c: Columns, size: int, base: Ints) -> Ladder:
     steps = _rungs(*MMADS_PER_L1_SIDE)
     fits = 2 * steps * base * p.k * p.format.bits // 8 < p.room("l1")
     fills_l0c = 4 * SUM_BYTES * c.base_m * c.base_n > p.room("l0c")  # two buffers could not hold twice the tile
-    return steps, (steps == 1) | (fits & fills_l0c & (steps <= ceil_div(size, base)))
+    is_round = (c.base_m | c.base_n) % _ROUND_SIDE == 0
+    return steps, (steps == 1) | (fits & fills_l0c & is_round & (steps <= ceil_div(size, base)))
 
 
 def step_m(p: Problem, c: Columns) -> Ladder:
