@@ -1,11 +1,12 @@
 """An evaluator gives each config a time, or a reason why it has none."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import median
 from typing import Any, Protocol, Self, runtime_checkable
 
+from ascend_kernels.config import FIELDS
 from ascend_kernels.kernel import Kernel, Proposal
 from ascend_kernels.problem import Problem
 from autotune.files.fingerprint import code_and_settings, toolkit_identity
@@ -34,10 +35,32 @@ class Evaluator(Protocol):
     timeout: float = 0  # seconds; a stored failure is tried again under a longer one
     takes_extras: bool = True  # whether it understands parameters that the model does not know
     checks_output: bool = False  # whether every outcome that has a time is `checked`
+    repeats: int = 1  # runs in one trial
+    receives: Collection[str] | None = None  # of "kernel" and the config's fields, those that reach it; None for all
 
     def evaluate(self, problem: Problem, proposals: Sequence[Proposal]) -> Iterator[tuple[int, Outcome]]:
         """Yields each proposal's index and outcome, as soon as it is known."""
         ...
+
+    def run_alone(self, problem: Problem, proposal: Proposal) -> Outcome:
+        """Runs a config once, without repeats, and always on the same device."""
+        return dict(self.evaluate(problem, [proposal]))[0]
+
+    def run_everywhere(self, problem: Problem, proposal: Proposal) -> list[Outcome]:
+        """Runs a config once on each device, of which there are at most `batch`."""
+        return [self.run_alone(problem, proposal)]
+
+    def run_untuned(self, problem: Problem, layout: str) -> Outcome:
+        """Runs the operator once with its own tiling. Only an evaluator that reports `untuned_us` is asked to."""
+        return Outcome(reason="the evaluator cannot run the operator untuned")
+
+    def run_key(self, problem: Problem, proposal: Proposal) -> Hashable:
+        """Gives a value that is equal for the configs that it cannot tell apart. These share one trial."""
+        if self.receives is None:
+            return proposal.key
+        values = {"kernel": proposal.kernel.name} | proposal.config
+        unseen = {"kernel", *FIELDS}.difference(self.receives)
+        return tuple(sorted((name, value) for name, value in values.items() if name not in unseen))
 
     @property
     def identity(self) -> Any:

@@ -3,7 +3,6 @@
 import re
 import shlex
 import shutil
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -73,6 +72,7 @@ class CommandEvaluator(DeviceEvaluator):
         self._command = Template("command", options.command or "", names)
         self._build = Template("build_command", options.build_command, names) if options.build_command else None
         self._passed = self._command.names | (self._build.names if self._build else set())
+        self.receives = {name for name in ("kernel", *FIELDS) if name in self._passed}
         for name in extras:
             if name in _OUR_NAMES:
                 raise InputError(f"{name!r} cannot name an extra parameter")
@@ -154,14 +154,3 @@ class CommandEvaluator(DeviceEvaluator):
                     raise
                 complete.touch()
         return folder
-
-    def remarks(self, problem: Problem, trials: Sequence[tuple[Proposal, Outcome]]) -> list[str]:
-        values = defaultdict(set)  # of the fields that the command does not get, for each kernel that it can tell apart
-        for (kernel, config), _ in trials:
-            for name in ("kernel", *kernel.tunes):
-                if name not in self._passed:
-                    values[name, "kernel" in self._passed and kernel].add(config.get(name, kernel.name))
-        unseen = dict.fromkeys(name for (name, _), seen in values.items() if len(seen) > 1)
-        if not unseen:
-            return []
-        return [f"The command does not receive {', '.join(unseen)}, so the times say nothing about their values."]

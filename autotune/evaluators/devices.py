@@ -3,7 +3,7 @@
 import os
 import sys
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import partial
 from pathlib import Path
@@ -51,6 +51,18 @@ class DeviceEvaluator(Evaluator):
         """Raises TrialError where there is no time."""
 
     def evaluate(self, problem: Problem, proposals: Sequence[Proposal]) -> Iterator[tuple[int, Outcome]]:
+        return self._share_out(problem, proposals, self.repeats)
+
+    def run_everywhere(self, problem: Problem, proposal: Proposal) -> list[Outcome]:
+        return [outcome for _, outcome in self._share_out(problem, [proposal] * self.batch, 1, "warm-up: ")]
+
+    def prepare(self, problem: Problem, proposals: Sequence[Proposal]) -> None:
+        """Makes what these runs need and share, before any starts."""
+
+    def _share_out(
+        self, problem: Problem, proposals: Sequence[Proposal], repeats: int, purpose: str = ""
+    ) -> Iterator[tuple[int, Outcome]]:
+        self.prepare(problem, proposals)
         idle: SimpleQueue[int | None] = SimpleQueue()
         for device in self._devices:
             idle.put(device)
@@ -58,7 +70,7 @@ class DeviceEvaluator(Evaluator):
         def measure(proposal: Proposal) -> Outcome:
             device = idle.get()
             try:
-                return median_outcome(partial(self.run_once, problem, proposal, device), self.repeats)
+                return median_outcome(partial(self.run_once, problem, proposal, device), repeats)
             finally:
                 idle.put(device)
 
@@ -68,9 +80,20 @@ class DeviceEvaluator(Evaluator):
                 places = {pool.submit(measure, proposal): place for place, proposal in enumerate(proposals)}
                 for done in as_completed(places):
                     yield places[done], done.result()
-                    _show(proposals[places[done]], done.result())
+                    _show(proposals[places[done]], done.result(), purpose)
             finally:
                 self._stop.set()  # after Ctrl-C, this ends the programs that still run
+
+    def run_alone(self, problem: Problem, proposal: Proposal) -> Outcome:
+        self.prepare(problem, [proposal])
+        outcome = self.once(partial(self.run_once, problem, proposal))
+        _show(proposal, outcome, "final comparison: ")
+        return outcome
+
+    def once(self, run: Callable[[int | None], Outcome]) -> Outcome:
+        """Gives `run` the first device. Runs that are compared share one, since devices differ."""
+        self._stop.clear()
+        return median_outcome(partial(run, self._devices[0]), 1)
 
     def run(
         self, name: str, words: Sequence[str], device: int | None, cwd: Path | None = None, **variables: str
@@ -80,7 +103,7 @@ class DeviceEvaluator(Evaluator):
         return run_program(name, words, timeout=self.timeout, stop=self._stop, guard=self._guard, env=env, cwd=cwd)
 
 
-def _show(proposal: Proposal, outcome: Outcome) -> None:
+def _show(proposal: Proposal, outcome: Outcome, purpose: str) -> None:
     tile = "{base_m}x{base_n}x{base_k}".format_map(proposal.config)
     result = f"measured {outcome.time_us:.2f} us" if outcome.time_us else f"failed: {outcome.reason}"
-    print(f"autotune: {proposal.kernel.name} {tile} {result}", file=sys.stderr, flush=True)
+    print(f"autotune: {purpose}{proposal.kernel.name} {tile} {result}", file=sys.stderr, flush=True)

@@ -1,11 +1,11 @@
 """A function of the user's as an evaluator."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ascend_kernels.config import Config
+from ascend_kernels.config import Config, field_name
 from ascend_kernels.kernel import Proposal
 from ascend_kernels.problem import Problem
 from autotune.evaluators.base import Evaluator, Outcome, TrialError, median_outcome, timed
@@ -18,6 +18,14 @@ class FunctionEvaluator(Evaluator):
 
     function: Callable[[Problem, Config], Any]
     repeats: int = 1
+
+    def __post_init__(self) -> None:
+        """A function may list the fields that it heeds in its attribute `receives`."""
+        if (names := getattr(self.function, "receives", None)) is not None:
+            self.receives: Collection[str] = {field_name(name) for name in names}
+
+    def run_alone(self, problem: Problem, proposal: Proposal) -> Outcome:
+        return median_outcome(partial(self._call, problem, proposal), 1)
 
     @property
     def identity(self) -> Any:

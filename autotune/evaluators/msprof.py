@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -79,11 +79,14 @@ class MsprofEvaluator(DeviceEvaluator):
             return tuple(kernels)
         return tuple(kernel for kernel in kernels if echoed.get(kernel, True in echoed.values()))
 
-    def evaluate(self, problem: Problem, proposals: Sequence[Proposal]) -> Iterator[tuple[int, Outcome]]:
+    def run_key(self, problem: Problem, proposal: Proposal) -> Hashable:
+        kernel, config = proposal
+        return kernel.name, config["layout"], repr(kernel.tiling_data(problem, config))
+
+    def prepare(self, problem: Problem, proposals: Sequence[Proposal]) -> None:
         for layout in {each.config["layout"] for each in proposals}:
             if not (self.scratch / layout).exists():
                 write_inputs(problem, layout, self.scratch / layout)
-        yield from super().evaluate(problem, proposals)
 
     def run_once(self, problem: Problem, proposal: Proposal, device: int | None) -> Outcome:
         kernel, config = proposal

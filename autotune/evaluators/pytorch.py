@@ -1,8 +1,9 @@
 """`--evaluator torch`: times CANN's operator through PyTorch, in a new process with a bank of one entry each time."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -58,6 +59,12 @@ class TorchEvaluator(DeviceEvaluator):
             return replace(self._time(script_arguments(problem, proposal), device), untuned_us=untuned_us)
         except TrialError as error:
             return Outcome(reason=str(error), untuned_us=untuned_us)
+
+    def run_untuned(self, problem: Problem, layout: str) -> Outcome:
+        return self.once(partial(self._time, _problem_arguments(problem, layout)))
+
+    def run_key(self, problem: Problem, proposal: Proposal) -> Hashable:
+        return tuple(script_arguments(problem, proposal))
 
     def _time(self, arguments: Sequence[str], device: int | None) -> Outcome:
         line = last_line(self.run("PyTorch", [sys.executable, "-P", str(SCRIPT), *arguments], device).out)

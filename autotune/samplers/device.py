@@ -35,6 +35,7 @@ _DRIFT_TRIALS = 10  # over which the device's speed drifts
 # A part of the covariance may be so many times its usual size, if that lowers the surprise by more than it costs.
 _LEVELS = np.array([1, 0.3, 2.5, 7, 20, 50])
 _LIKELY_COSTS, _UNLIKELY_COSTS = np.array([0, 1, 1, 2, 3, 4]), np.array([0, 9, 3, 5, 7, 9])
+_LEAST_CHANCE = 1e-3
 _CAUTION = 4  # the power of a config's chance to work in its worth, since a failure teaches nothing about times
 
 
@@ -141,7 +142,8 @@ class LearningSampler(Sampler):
         worth = self._belief(pending).gain if worked else 1 / batch.time_us
         if failed := [row for row in self._times if row not in worked]:
             traits = traits_of(batch, self._candidates.extra_codes())
-            worth = worth * chance_to_work(traits, np.array(list(worked), int), np.array(failed)) ** _CAUTION
+            chance = chance_to_work(traits, np.array(list(worked), int), np.array(failed))
+            worth = worth * np.maximum(chance, _LEAST_CHANCE) ** _CAUTION
         return worth
 
     def _belief(self, pending: list[int]) -> _Belief:

@@ -1,8 +1,8 @@
 """Learns from failed trials which configs the user's program cannot run.
 
 A program is taken to have a few simple *limits*, such as "base_n is a power of two" or "the tile is no larger than
-this", and to fail wherever a config breaks one. A limit that a working trial breaks is ruled out. The others share the
-blame for the failures by belief propagation, as in group testing.
+this", and to fail wherever a config breaks one. A limit that a working trial breaks is ruled out. Sets of the others
+that explain all failures are drawn by importance sampling, and a config's chance is the weight of those that it keeps.
 """
 
 from collections.abc import Iterator
@@ -14,10 +14,10 @@ from autotune.samplers.traits import SIDES, SIZE_FIELDS, Traits, alignment, is_p
 # Chances before any trial. They are our judgement, and only their ratios matter much.
 _ROUND_SIDES = 0.05  # that every side of the tile must be round in one way
 _ONE_TRAIT = 0.02  # that one trait has a limit of one sort, shared among all the places where it could lie
-_MISHAP = 0.02  # that a trial fails for no reason in its config
+_MISHAP = 0.01  # that a trial fails for no reason in its config
 _MULTIPLES = (32, 64, 128)
 _MOST_BOUNDS = 32  # tried for one trait, beside the values that were run
-_PASSES = 30
+_DRAWS = 1024
 
 
 def chance_to_work(traits: Traits, worked: np.ndarray, failed: np.ndarray) -> np.ndarray:
@@ -30,19 +30,28 @@ def chance_to_work(traits: Traits, worked: np.ndarray, failed: np.ndarray) -> np
     if not suspects:
         return np.ones(len(traits.kinds["kernel"]))
     breaks, priors = map(np.array, zip(*suspects, strict=True))
-    return np.exp(np.log1p(-_beliefs(breaks[:, failed], priors)) @ breaks)
+    holds, weights = _explanations(breaks[:, failed], priors)
+    used = holds.any(axis=0)
+    return weights @ (holds[:, used].astype(np.float32) @ breaks[used].astype(np.float32) == 0)
 
 
-def _beliefs(breaks: np.ndarray, priors: np.ndarray) -> np.ndarray:
-    """Gives the chance that each limit is real. `breaks[limit, trial]` says that a failed trial breaks the limit."""
-    prior_odds = np.log(priors / (1 - priors))[:, None]
-    evidence = np.zeros(breaks.shape)  # from each trial for each limit, in log odds
-    for _ in range(_PASSES):
-        odds_without = prior_odds + evidence.sum(axis=1, keepdims=True) - evidence
-        unreal = -np.logaddexp(0, odds_without) * breaks  # in logarithms
-        otherwise_fails = 1 - (1 - _MISHAP) * np.exp(unreal.sum(axis=0) - unreal)
-        evidence = (evidence - np.log(otherwise_fails) * breaks) / 2  # half steps, or the blame swings to and fro
-    return np.minimum(1 / (1 + np.exp(-prior_odds[:, 0] - evidence.sum(axis=1))), 1 - 1e-9)
+def _explanations(breaks: np.ndarray, priors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Draws sets of limits that explain the failures: a mask of the limits for each, and the chances of the sets.
+
+    `breaks[limit, trial]` says that a failed trial breaks the limit. Each failure that a set leaves unexplained adds a
+    limit to it or counts as a mishap, and makes the set less likely by the chance of any such cause.
+    """
+    random, holds, weights = np.random.default_rng(0), np.zeros((_DRAWS, len(priors) + 1), bool), np.ones(_DRAWS)
+    favour = np.append(breaks.sum(axis=1), 1) ** 2  # limits that explain much are drawn more often, and weigh less
+    for broken in breaks.T:
+        unexplained = np.flatnonzero(~holds[:, :-1][:, broken].any(axis=1))
+        chances = np.append(priors * broken, _MISHAP) * favour
+        causes = random.choice(len(chances), len(unexplained), p=chances / chances.sum())
+        holds[unexplained, causes] = True
+        weights[unexplained] *= chances.sum() / favour[causes]
+        weights /= weights.sum()
+    distinct, places = np.unique(holds[:, :-1], axis=0, return_inverse=True)
+    return distinct, np.bincount(places, weights)
 
 
 def _limits(traits: Traits, tried: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:

@@ -16,15 +16,17 @@ _FILLED_IN = 0.01  # the weight of a field that the user did not set
 _REACH = 4096  # values tried on each side of the wanted one
 
 
-class _Wish:
-    def __init__(self, config: Config, given: Collection[str]):
-        self.codes, self.given = encode(config), given
+class Wish:
+    """A config to be near, above all in its `given` fields, and not at all in the `ignored` ones."""
+
+    def __init__(self, config: Config, given: Collection[str], ignored: Collection[str] = ()):
+        self.codes, self.given, self._ignored = encode(config), given, ignored
 
     def distance(self, columns: Mapping[str, Ints]) -> Ints:
         """One for each field that differs, and one more for each doubling or halving."""
         total: Ints = 0.0
         for name, field in FIELDS.items():
-            if name in columns:
+            if name in columns and name not in self._ignored:
                 column, wanted = columns[name], self.codes[name]
                 doublings = abs(np.log2((column + 1) / (max(wanted, 0) + 1.0))) if isinstance(field, Number) else 0
                 total = total + ((column != wanted) + doublings) * (1 if name in self.given else _FILLED_IN)
@@ -35,13 +37,13 @@ def nearest_legal(
     problem: Problem, kernels: Sequence[Kernel], config: Config, given: Collection[str]
 ) -> Proposal | None:
     """It keeps as many of the `given` fields as it can. None if these kernels have no legal config at all."""
-    wish = _Wish(config, given)
+    wish = Wish(config, given)
     parts = [part for part in Space(problem, Settings(tuple(kernels), tuple(kernels))).parts if part.legal]
     found = [Proposal(part.kernel, _closer(problem, part.kernel, _nearest_in(part, wish), wish)) for part in parts]
     return min(found, key=lambda each: wish.distance(encode(each.config)), default=None)
 
 
-def _nearest_in(part: KernelSpace, wish: _Wish) -> np.ndarray:
+def _nearest_in(part: KernelSpace, wish: Wish) -> np.ndarray:
     """Bodies and schedules pair freely within a group, so each group's nearest of each are found apart."""
     groups = np.flatnonzero(part.sizes)
 
@@ -53,7 +55,7 @@ def _nearest_in(part: KernelSpace, wish: _Wish) -> np.ndarray:
     return configs[[wish.distance({name: configs[name] for name in FIELDS}).argmin()]]
 
 
-def _closer(problem: Problem, kernel: Kernel, record: np.ndarray, wish: _Wish) -> Config:
+def _closer(problem: Problem, kernel: Kernel, record: np.ndarray, wish: Wish) -> Config:
     """The space holds ladders only, and a value between their rungs may be legal and nearer."""
     for name in sorted(kernel.tunes, key=lambda name: name not in wish.given):
         have, wanted = int(record[name][0]), wish.codes[name]

@@ -1,12 +1,12 @@
 """Finds a config's number in a space: the inverse of `Space.proposals`."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
 from ascend_kernels.config import encode
 from ascend_kernels.kernel import Proposal
-from autotune.space.settings import EXTRA
+from autotune.space.settings import EXTRA, KERNEL
 from autotune.space.space import Rows, Space
 
 
@@ -27,6 +27,26 @@ def number_of(space: Space, proposal: Proposal) -> int | None:
             numbers = space.firsts[index] + part.numbers(np.array([body]), np.array([schedule]))
             if space.proposals(numbers)[0].config == config:  # derived fields must agree as well
                 return int(numbers[0])
+    return None
+
+
+def number_alike(space: Space, proposal: Proposal, names: Collection[str]) -> int | None:
+    """Finds a config that has the proposal's values of these fields, and its extra parameters."""
+    (kernel, config), settings = proposal, space.settings
+    extras = {name: config.get(name) for name in settings.extras[0]}
+    if extras not in settings.extras:
+        return None
+    codes = {name: code for name, code in encode(config).items() if name in names}
+    codes[EXTRA] = settings.extras.index(extras)
+    for part, first in zip(space.parts, space.firsts, strict=True):
+        if part.kernel is kernel or KERNEL not in names:
+            bodies = _matching(part.bodies, np.arange(len(part.bodies.group)), codes)
+            schedules, owner = part.schedules.of_groups(part.bodies.group[bodies])
+            columns, fits = part.columns(bodies[owner], schedules), np.ones(len(owner), bool)
+            for name, code in codes.items() if len(owner) else ():
+                fits &= getattr(columns, name) == code
+            if fits.any():
+                return first + int(part.numbers(bodies[owner], schedules)[fits][0])
     return None
 
 

@@ -7,6 +7,7 @@ counts and indexes millions of configs with thousands of rows.
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import accumulate
@@ -120,6 +121,10 @@ class Rows:
         places = self._order[rows]
         return {name: _gather(column, places) for name, column in self._values.items()}
 
+    def only(self, rows: np.ndarray) -> "Rows":
+        """Keeps some rows, which must be in order."""
+        return Rows(self.at(rows), self.group[rows], len(self.counts))
+
     def __contains__(self, name: str) -> bool:
         return name in self._values
 
@@ -166,6 +171,16 @@ class KernelSpace:
         self.schedules = Rows(schedules.values, schedules.values[_GROUP], groups)
         self.sizes = self.bodies.counts * self.schedules.counts  # configs in each group
         self.legal = int(self.sizes.sum())
+
+    def only(self, bodies: np.ndarray | None = None, schedules: np.ndarray | None = None) -> "KernelSpace":
+        """Keeps the configs of some bodies or some schedules, which must be in order."""
+        part = copy(self)
+        part.bodies = self.bodies if bodies is None else self.bodies.only(bodies)
+        schedules = np.arange(len(self.schedules.group)) if schedules is None else schedules
+        part.schedules = self.schedules.only(schedules[part.bodies.counts[self.schedules.group[schedules]] > 0])
+        part.sizes = part.bodies.counts * part.schedules.counts
+        part.legal = int(part.sizes.sum())
+        return part
 
     def columns(self, bodies: np.ndarray, schedules: np.ndarray) -> Columns:
         return Columns(

@@ -1,6 +1,6 @@
 """From a search's trials to its findings: the default, the leaderboard and the checked recommendation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,8 +9,10 @@ import numpy as np
 from ascend_kernels.batch import Batch
 from ascend_kernels.kernel import Proposal
 from ascend_kernels.targets import TARGETS
+from autotune.accuracy.uncertainty import MIN_GAIN
 from autotune.space.space import Space
 from autotune.table.sources import MODEL
+from autotune.tuning.evidence import weigh
 from autotune.tuning.findings import Findings, Pick
 from autotune.tuning.leaderboard import make_leaderboard
 from autotune.tuning.policy import Policy
@@ -24,8 +26,12 @@ class Trials:
     count: int  # configs of the space that were tried
     source: str
     make_study: Callable[[], Any]
+    contenders: Sequence[Proposal] = ()  # of which the fastest is the default
+    vendor_tilings: Sequence[Proposal] = ()
     notes: Sequence[str] = ()
     untuned_us: float | None = None  # measured where the operator chose its own tiling
+    untuned_final_us: Sequence[float] = ()  # its runs in the final comparison
+    received: Collection[str] | None = None  # the fields that reached the program, where not all did
 
 
 def _fastest(trials: Sequence[Trial]) -> Trial | None:
@@ -36,32 +42,27 @@ def _time_us(trial: Trial) -> float:
     return trial.outcome.time_us or np.inf
 
 
-def _batch_of(policy: Policy, trials: Sequence[Trial]) -> Batch:
+def batch_of(policy: Policy, trials: Sequence[Trial]) -> Batch:
     batch = Batch.of(policy.defaults.problem, [trial.proposal for trial in trials], policy.defaults.settings.offered)
     return batch.with_times(np.array([trial.outcome.time_us for trial in trials], float))
 
 
 def measured_policy(policy: Policy, contenders: Sequence[Trial], untuned_us: float | None = None) -> Policy:
     """Gives the policy for measured rows of one m, in which the default is the contender that ran fastest."""
-    ran = _batch_of(policy, [each for each in contenders if each.outcome.time_us])
+    ran = batch_of(policy, [each for each in contenders if each.outcome.time_us])
     return replace(policy, defaults=policy.defaults.measured(ran, untuned_us or np.inf), measured=True)
 
 
-def conclude(
-    space: Space,
-    target: str,
-    policy: Policy,
-    trials: Trials,
-    contenders: Sequence[Proposal],
-    vendor_tilings: Sequence[Proposal],
-) -> Findings:
+def conclude(space: Space, target: str, policy: Policy, trials: Trials) -> Findings:
     problem, settings, source = space.problem, space.settings, trials.source
     ranked = sorted(trials.finished, key=lambda trial: (_time_us(trial), trial.number))
     keys = [trial.proposal.key for trial in ranked]
     row_of = {key: row for row, key in enumerate(keys)}
-    contending, vendors = ([row_of[each.key] for each in listed] for listed in (contenders, vendor_tilings))
+    contending, vendors = (
+        [row_of[each.key] for each in listed] for listed in (trials.contenders, trials.vendor_tilings)
+    )
     default = _fastest([ranked[row] for row in contending])
-    batch = _batch_of(policy, ranked)
+    batch = batch_of(policy, ranked)
     if source == MODEL:
         batch = batch.timed()  # the same times, with the predictions that their ranges come from
     else:
@@ -74,11 +75,12 @@ def conclude(
     reasons = [trial.outcome.reason for trial in ranked]
 
     candidates, winner = np.flatnonzero(allowed & ~np.isnan(batch.time_us)), None
-    for place, fault in policy.checked_ranking(batch[candidates], is_fallback[candidates]):
+    evidence = weigh(policy, [trial.final_us for trial in ranked], is_default, is_fallback, trials.untuned_final_us)
+    for row, fault in evidence.checked_ranking(policy, batch, candidates, is_fallback):
         if fault:
-            reasons[candidates[place]] = f"failed verification: {fault}"
+            reasons[row] = f"failed verification: {fault}"
         else:
-            winner = int(candidates[place])
+            winner = row
     if winner is None:
         raise NoConfigError(_why_nothing(problem, [reasons[row] for row in np.flatnonzero(allowed)], trials.notes))
 
@@ -89,9 +91,16 @@ def conclude(
         notes.append(f"The baseline is {note}.")
     best = next(row for row in candidates.tolist() if not reasons[row])
     board = make_leaderboard(batch, ranked, policy, source, reasons, allowed, roles)
+    if source != MODEL:
+        board = board.assign(gain_low=evidence.low, gain_high=evidence.high)
+        board["worth_measuring"] = (evidence.low <= 0) & (board["gain"] >= max(policy.min_gain, MIN_GAIN))
     unsure = board.index[board["worth_measuring"] & (board["time_us"] < batch.time_us[winner])][:1].tolist()
     picked = [best, winner, *unsure, *contending, *vendors]
-    picks = {row: Pick.of(problem, ranked[row], board.iloc[row]) for row in set(picked) if ranked[row].outcome.time_us}
+    picks = {
+        row: Pick.of(problem, ranked[row], board.iloc[row], trials.received)
+        for row in set(picked)
+        if ranked[row].outcome.time_us
+    }
     return Findings(
         problem=problem,
         target=target,

@@ -1,13 +1,13 @@
 """What a search found, as data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ascend_kernels.config import Config, to_records
+from ascend_kernels.config import FIELDS, Config, to_records
 from ascend_kernels.problem import Problem
 from ascend_kernels.timing.predict import predict
 from ascend_kernels.timing.roofline import highest_limit
@@ -37,9 +37,10 @@ class Pick:
     uncalibrated: list[str]  # what about the prediction no measurement backs
     checked: bool  # whether a device's output was compared with a reference
     gain_range: list[float] | None  # where its real gain over the default is likely to be
+    unreceived: list[str]  # "kernel" and the fields that never reached the program; its time says nothing of them
 
     @classmethod
-    def of(cls, problem: Problem, trial: Trial, row: pd.Series) -> "Pick":
+    def of(cls, problem: Problem, trial: Trial, row: pd.Series, received: Collection[str] | None = None) -> "Pick":
         """Describes a trial that has a time, with the figures of its row of the leaderboard."""
         kernel, config = trial.proposal
 
@@ -60,6 +61,7 @@ class Pick:
             uncalibrated=row["uncalibrated"].split(SEPARATOR) if row["uncalibrated"] else [],
             checked=trial.outcome.checked,
             gain_range=interval("gain_low", "gain_high"),
+            unreceived=[] if received is None else [name for name in ("kernel", *FIELDS) if name not in received],
         )
 
 
@@ -94,7 +96,7 @@ class Findings:
 
     @property
     def gain_range(self) -> list[float] | None:
-        """Where nine in ten such gains should lie on a device."""
+        """Where nine in ten such gains should lie on a device. A measured range comes from the final comparison."""
         return self.recommended.gain_range
 
     @property

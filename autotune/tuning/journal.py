@@ -23,6 +23,7 @@ from ascend_kernels.kernel import Proposal
 from ascend_kernels.problem import Problem
 from ascend_kernels.targets import kernels_for
 from autotune.evaluators.base import Evaluator, Outcome
+from autotune.evaluators.portable.rounds import extra_runs, warm_up_runs
 from autotune.files.fingerprint import digest
 from autotune.samplers.studies import quiet_optuna
 from autotune.tuning.trials import Logbook, Trial
@@ -63,6 +64,36 @@ class Journal(Logbook):
         self._read = self._failures_to_retry()  # trial numbers
         self.refresh()
         self.stored = set(self.finished)
+        self.warm_up_runs = 0
+        self._warm_up_with: Proposal | None = None
+        self._warm_us: list[float] | None = None  # until the device has been warmed up
+
+    def plan_warm_up(self, proposal: Proposal, trial_runs: int) -> None:
+        """Has this config run on each device before the first measurement, if one is needed at all."""
+        devices = self.evaluator.batch
+        rounds = min(max(warm_up_runs(trial_runs) // devices, 1), extra_runs(trial_runs) // devices)
+        self._warm_up_with, self.warm_up_runs = proposal, rounds * devices
+
+    def warm_up(self) -> None:
+        if self._warm_us is None and (proposal := self._warm_up_with):
+            self._warm_us = []
+            for _ in range(self.warm_up_runs // self.evaluator.batch):
+                outcomes = self.evaluator.run_everywhere(self.problem, proposal)
+                self._warm_us += [each.time_us for each in outcomes if each.time_us]
+                if not self._warm_us:
+                    break  # its trial will say why
+
+    def repeated_us(self) -> list[tuple[float, float]]:
+        """Pairs each time of the warm-up with the time of the same config's trial."""
+        trial = self._warm_up_with and self.finished.get(self.key(self._warm_up_with))
+        return [(each, trial.outcome.time_us) for each in self._warm_us or () if trial and trial.outcome.time_us]
+
+    def read_note(self, name: str) -> dict[str, Any]:
+        """Gives what `write_note` has stored with the study, or nothing."""
+        return self.study.user_attrs.get(name, {})
+
+    def write_note(self, name: str, note: dict[str, Any]) -> None:
+        self.study.set_user_attr(name, note)
 
     def _failures_to_retry(self) -> set[int]:
         """Failures stand, unless the time limit has grown, or nothing worked at all and the set-up was at fault."""
@@ -78,10 +109,10 @@ class Journal(Logbook):
                 continue
             if "outcome" in trial.user_attrs:
                 outcome = Outcome(**trial.user_attrs["outcome"])
-                self.finished.setdefault(proposal.key, Trial(proposal, outcome, trial.number))
+                self.finished.setdefault(self.key(proposal), Trial(proposal, outcome, trial.number))
                 self._read.add(trial.number)
             elif trial.state == TrialState.RUNNING and _is_alive(trial.user_attrs):
-                self.running.setdefault(proposal.key, (proposal, trial.number))
+                self.running.setdefault(self.key(proposal), (proposal, trial.number))
             elif trial.state == TrialState.RUNNING:
                 self._close(self._storage.get_trial_id_from_study_id_trial_number(self._id, trial.number))
 
@@ -94,6 +125,8 @@ class Journal(Logbook):
 
     def run(self, proposals: Sequence[Proposal]) -> None:
         """Measures those that nobody else has claimed. With none to measure, it waits a little for the others."""
+        if proposals:
+            self.warm_up()
         claims = [(self._claim(proposal), proposal) for proposal in proposals]
         unfinished = {trial_id for trial_id, _ in claims}
         try:
@@ -129,7 +162,8 @@ class Journal(Logbook):
     def _is_first(self, trial_id: int, proposal: Proposal) -> bool:
         """Two processes may claim a config at once. The storage numbers the claims, and the earlier one holds."""
         number = self._storage.get_trial_number_from_id(trial_id)
-        return proposal.key not in self.finished and self.running.get(proposal.key, (None, None))[1] == number
+        key = self.key(proposal)
+        return key not in self.finished and self.running.get(key, (None, None))[1] == number
 
     def _close(self, trial_id: int, outcome: Outcome | None = None) -> None:
         """A trial with no outcome was given up, and is stored as pruned."""

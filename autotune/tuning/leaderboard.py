@@ -16,6 +16,7 @@ from hwmodel.instructions import PIPE_NAMES
 
 RANGE_COLUMNS = ("low_us", "high_us")
 SEPARATOR = "; "  # between the items of one cell
+FINAL_RUNS = "final_us"  # the column of the times in the final comparison
 
 
 def range_columns(batch: Batch) -> dict[str, Any]:
@@ -58,6 +59,7 @@ def make_leaderboard(
             **{f"time_{pipe}_us": column for pipe, column in pipes.items()},
             "source": source,
             **(measurement | {"checked": [outcome.checked for outcome in outcomes]} if source == MEASURED else {}),
+            **({FINAL_RUNS: [_cell(trial.final_us) for trial in trials]} if source == MEASURED else {}),
             **{name: [outcome.notes.get(name) for outcome in outcomes] for name in notes},
             **{"gain": gains.gain, "gain_low": gains.low, "gain_high": gains.high},
             "margin": policy.margins(batch),
@@ -72,6 +74,10 @@ def make_leaderboard(
             "trial": [trial.number for trial in trials],
         }
     )
+
+
+def _cell(times_us: Sequence[float]) -> str:
+    return SEPARATOR.join(f"{each:.6g}" for each in times_us)
 
 
 def sound_rows(leaderboard: pd.DataFrame) -> pd.DataFrame:

@@ -6,13 +6,15 @@ from typing import Any
 import pandas as pd
 
 from autotune.accuracy.uncertainty import MIN_GAIN
-from autotune.tuning.findings import Findings
+from autotune.table.sources import MODEL
+from autotune.tuning.findings import Findings, Pick
 from autotune.tuning.leaderboard import sound_rows
 from autotune.tuning.text import (
     PIPE_LABELS,
     as_html,
     describe_changes,
     describe_config,
+    describe_fields,
     describe_gain,
     describe_limit,
     describe_problem,
@@ -53,9 +55,25 @@ def _headline(result: Findings) -> str:
     pick = result.recommended
     is_guess = result.bounding_pipe_source != pick.source
     limit = describe_limit(result.problem, pick.time_us, result.bounding_pipe, pipe_is_guess=is_guess)
-    details = (describe_config(pick.config), _verdict(result), limit, *warnings(pick), *_remarks(result))
-    heading = (wrapped(describe_problem(result.problem)), "", wrapped(describe_time(pick), "Recommended: "))
+    details = (_settings(pick), _verdict(result), limit, *warnings(pick), *_remarks(result))
+    heading = (wrapped(describe_problem(result.problem)), "", wrapped(_named_time(pick), "Recommended: "))
     return "\n".join([*heading, *(wrapped(detail, "  ") for detail in details)])
+
+
+def _named_time(pick: Pick) -> str:
+    return (
+        f"your program, measured {microseconds(pick.time_us)} us"
+        if "kernel" in pick.unreceived
+        else describe_time(pick)
+    )
+
+
+def _settings(pick: Pick) -> str:
+    """Shows only what reached the program, since the other fields had no part in its time."""
+    if not pick.unreceived:
+        return describe_config(pick.config)
+    received = {name: value for name, value in pick.config.items() if name not in pick.unreceived}
+    return describe_fields(received) or "(the program receives no field)"
 
 
 def _verdict(result: Findings) -> str:
@@ -74,8 +92,11 @@ def _verdict(result: Findings) -> str:
     if default and not board["admitted"][board["default"]].all():
         avoided = [each for each in default.hazards if each not in result.recommended.hazards]
         return f"{comparison}, which may give wrong numbers through hazard {'; '.join(avoided)}."
-    if not default and result.gain < board["margin"][board["recommended"]].iloc[0]:
+    is_unsure = result.gain_range is not None and result.gain_range[0] <= 0
+    if not default and (is_unsure or result.gain < board["margin"][board["recommended"]].iloc[0]):
         return f"{comparison}, which is no gain: leave this shape as it is."
+    if result.gain_range is None and result.recommended.source != MODEL:
+        return f"{comparison}. Nothing ran twice, so this may be noise; measure with more trials or repeats."
     return f"{comparison}."
 
 
@@ -87,6 +108,16 @@ def _obstacle(row: Mapping[str, Any], default_layout: str) -> str:
 
 
 def _why_no_other(sound: pd.DataFrame, default_layout: str) -> str:
+    finalists = sound[
+        (sound["source"] != MODEL) & sound["gain_low"].notna() & ~sound["vendor_tiling"] & ~sound["default"]
+    ]
+    if len(finalists := finalists[finalists["admitted"]]) and (sound["gain"] >= _VISIBLE_GAIN).any():
+        rival = finalists.iloc[0]
+        why = "which may be noise" if rival["gain_low"] <= 0 else f"within its {rival['margin']:.0%} margin"
+        gain = describe_gain(rival["gain"], rival[["gain_low", "gain_high"]])
+        return (
+            f"in repeated runs, the best other tiling gains {gain}, {why if rival['gain'] > 0 else 'which is no gain'}"
+        )
     faster = sound[sound["gain"] >= _VISIBLE_GAIN]
     if faster.empty:
         return f"none of the {len(sound) - 1} other configs that were tried is faster"
@@ -103,7 +134,7 @@ def _why_no_other(sound: pd.DataFrame, default_layout: str) -> str:
 def _remarks(result: Findings) -> list[str]:
     pick, board = result.recommended, result.leaderboard
     remarks = []
-    if (unsure := result.worth_measuring) and result.default_us:
+    if (unsure := result.worth_measuring) and result.default_us and unsure.source == MODEL:
         gain = describe_gain(1 - unsure.time_us / result.default_us, unsure.gain_range)
         changes = {name: (pick.config[name], new) for name, new in unsure.config.items() if new != pick.config[name]}
         remarks.append(f"Worth measuring: {unsure.kernel} with {describe_changes(changes)} may gain {gain}.")
@@ -112,7 +143,7 @@ def _remarks(result: Findings) -> list[str]:
         total, own = f"{1 - fastest['nz'] / pick.time_us:.1%}", f"{saved:.1%}"
         beyond_nd = "" if own == total else f" ({own} less than any ND tiling)"
         remarks.append(f"NZ weights would take {total} less time{beyond_nd}; see --allow-nz.")
-    if board["reorders_sums"][board["recommended"]].any():
+    if board["reorders_sums"][board["recommended"]].any() and not {"kernel", "algorithm"} <= {*pick.unreceived}:
         remarks.append("It changes the order of summation; --deterministic excludes that.")
     if failed := (board["reason"] != "").sum():
         remarks.append(f"{failed} of the trials failed; the first: {board['reason'][board['reason'] != ''].iloc[0]}")

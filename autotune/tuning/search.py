@@ -1,9 +1,10 @@
 """One search, from top to bottom: prune, screen, try, recommend, check."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
-from typing import Any
+from itertools import compress
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from ascend_kernels.kernel import Proposal
 from ascend_kernels.problem import PROBLEM_FIELDS, Problem, make_problem
 from ascend_kernels.targets import default_target, find_target
 from autotune.evaluators.named import make_evaluator
+from autotune.keywords import SearchKeywords, refuse_others, with_listed_keywords
 from autotune.options import SEARCH_OPTIONS, SearchOptions
 from autotune.samplers.base import Sampler, grid_sampler
 from autotune.samplers.guided import guided_sampler
@@ -20,27 +22,33 @@ from autotune.samplers.named import GRID, GUIDED, choose_sampler
 from autotune.samplers.screening import Screened, screen
 from autotune.space.settings import Settings, make_settings
 from autotune.space.space import Space
+from autotune.space.told_apart import told_apart
 from autotune.table.sources import MODEL
 from autotune.tuning.conclusion import Trials, conclude, measured_policy
 from autotune.tuning.defaults import Defaults
 from autotune.tuning.policy import Policy
 from autotune.tuning.result import SearchResult
 from autotune.tuning.trials import Logbook, Trial, TrialLoop
-from hwmodel.support.errors import InputError, NoConfigError, unknown
+from hwmodel.support.errors import InputError, NoConfigError
 
 _MEASURED_TRIALS = 16
 _MODEL_TRIALS = {GUIDED: 32, GRID: 4096}
 _STOCK_TRIALS = 200
 
 
-def search(**options: Any) -> SearchResult:
-    """Finds the fastest legal tiling. Takes the names of Problem and of SearchOptions, as keywords."""
-    return Search(*split_options(options)).run()
+@with_listed_keywords
+def search(*, m: int, k: int, n: int, **options: Unpack[SearchKeywords]) -> SearchResult:
+    """Finds the fastest legal tiling of C[m,n] = A[m,k] x B[k,n], and recommends it if its gain is sure.
+
+    >>> result = search(m=256, k=7168, n=18432, dtype="mxfp8", chip="950pr")
+    >>> result.recommended.time_us < result.default.time_us, result.gain_over
+    (True, "the sample's own tiler")
+    """
+    return Search(*split_options({"m": m, "k": k, "n": n, **options})).run()
 
 
 def split_options(options: Mapping[str, Any]) -> tuple[Problem, SearchOptions]:
-    for name in options.keys() - {*PROBLEM_FIELDS, *SEARCH_OPTIONS}:
-        raise unknown("option", name, (*PROBLEM_FIELDS, *SEARCH_OPTIONS))
+    refuse_others(options, (*PROBLEM_FIELDS, *SEARCH_OPTIONS))
     problem = make_problem(**{name: value for name, value in options.items() if name in PROBLEM_FIELDS})
     return problem, SearchOptions(**{n: v for n, v in options.items() if n in SEARCH_OPTIONS and v is not None})
 
@@ -106,95 +114,134 @@ class Search:
     def _with_extras(batch: Batch, extras: Mapping[str, Any]) -> list[Proposal]:
         return [Proposal(kernel, config | dict(extras)) for kernel, config in batch.proposals()]
 
-    def run(self) -> SearchResult:
+    def first_trials(self) -> tuple[list[Proposal], list[Proposal]]:
+        """Gives the contenders and the vendor's tilings. Of those that the evaluator cannot tell apart, one is kept."""
         contenders, vendors = self.contenders(), self.vendor_tilings()
-        firsts = list({each.key: each for each in (*contenders, *vendors)}.values())
-        trials = self._predict(firsts) if self.evaluator.source == MODEL else self._measure(firsts, contenders)
+        key, is_fallback = partial(self.evaluator.run_key, self.problem), self.defaults.is_fallback
+        fallbacks = compress(contenders, is_fallback(Batch.of(self.problem, contenders, self.settings.offered)))
+        kept = {key(each): each for each in reversed([*fallbacks, *contenders, *vendors])}.values()
+        return [each for each in contenders if each in kept], [each for each in vendors if each in kept]
+
+    def told_apart(self, space: Space) -> Space:
+        """Thins a space to the configs that differ in what the evaluator receives."""
+        if (received := self.evaluator.receives) is None or not space.legal:
+            return space
+        fallback = self.defaults.fallbacks(self._m)
+        model = fallback if np.isfinite(fallback.time_us[0]) else self.screened.batch
+        return told_apart(space, received, model.proposal(0), self.policy.admitted)
+
+    def run(self) -> SearchResult:
+        trials = self._predict() if self.evaluator.source == MODEL else self._measure()
         if trials.untuned_us and not trials.finished:  # the device ignores any tiling, and we do not know its own
             unmeasured: dict[str, Any] = dict.fromkeys(("repeats", "timeout", "devices", "storage", "trials"))
             predicted = Search(self.problem, replace(self.options, evaluator=MODEL, **unmeasured)).run()
             return replace(predicted, notes=[*trials.notes, *predicted.notes])
-        findings = conclude(self.space, self.target, self.policy, trials, contenders, vendors)
+        findings = conclude(self.space, self.target, self.policy, trials)
         return SearchResult(**vars(findings))
 
-    def _predict(self, firsts: Sequence[Proposal]) -> Trials:
+    def _predict(self) -> Trials:
         def guided() -> Sampler:
             return guided_sampler(self.screened, self.policy.ranking(self.screened.batch)[0])
 
-        logbook = Logbook(self.problem, self.evaluator)
+        contenders, vendors = self.contenders(), self.vendor_tilings()
+        firsts, logbook = _distinct([*contenders, *vendors]), Logbook(self.problem, self.evaluator)
         logbook.settle(firsts)
         storage = self.options.storage
         if storage is not None:
             from autotune.files.storage import open_storage
 
             storage = open_storage(storage)
-        return self._spend_trials(self.space, guided, logbook, firsts, storage)
+        space, sampler, budget = self._sampling(self.space, guided, firsts, storage)
+        loop = TrialLoop(space, sampler, logbook, firsts)
+        count = loop.run(budget)
+        finished = [replace(trial, number=number) for number, trial in enumerate(loop.finished.values())]
+        make_study = cache(partial(_study, sampler, finished, storage))
+        if storage is not None:  # it is written now, whether or not anybody asks for it
+            make_study()
+        return Trials(finished, count, MODEL, make_study, contenders, vendors)
 
-    def _measure(self, firsts: Sequence[Proposal], contenders: Sequence[Proposal]) -> Trials:
-        """Measures the defaults first, and then what they show to be worth measuring."""
+    def _measure(self) -> Trials:
+        """Measures the defaults, then what they show to be worth measuring, and last the leaders and the default."""
         from autotune.files.storage import open_storage
         from autotune.samplers.device import LearningSampler
         from autotune.samplers.pool import Pool
+        from autotune.tuning.finalists import with_final_comparison
         from autotune.tuning.journal import Journal
 
         def guided() -> Sampler:
-            policy = measured_policy(self.policy, [journal.finished[each.key] for each in contenders])
+            policy = measured_policy(self.policy, list(map(journal.trial_of, contenders)))
             return LearningSampler(Pool(space, policy.handicapped_us, self.first_batch()))
 
-        problem, evaluator, space = self.problem, self.evaluator, self.space
+        problem, evaluator, space = self.problem, self.evaluator, self.told_apart(self.space)
+        contenders, vendors = self.first_trials()
+        firsts = _distinct([*contenders, *vendors])
         journal = Journal(open_storage(self.options.storage), problem, self.target, evaluator)
+        planned = len(firsts) + min(self.options.trials or _MEASURED_TRIALS, space.legal - 1)
+        journal.plan_warm_up((firsts or self.screened.batch[:1].proposals())[0], planned * evaluator.repeats)
         with evaluator:
             controls = evaluator.controls(problem, "nz" if self.settings.codes.get("layout") == [NZ] else "nd")
             journal.settle([*firsts, *controls])
-            tried = [(each, journal.finished[each.key].outcome) for each in (*firsts, *controls)]
+            tried = [(each, journal.trial_of(each).outcome) for each in (*firsts, *controls)]
             if (tunable := evaluator.tunable(self.settings.kernels, tried)) != self.settings.kernels:
-                space = Space(problem, replace(self.settings, kernels=tunable))
-            trials = self._spend_trials(space, guided, journal, firsts)
-        if self.options.storage is not None:  # the stored study, with the trials of every run that shares it
-            stored = [journal.finished[each.proposal.key] for each in trials.finished]
-            trials = replace(trials, finished=stored, make_study=lambda: journal.study)
-        apart = {each.key for each in controls} - {each.key for each in firsts}
-        trials = replace(trials, finished=[each for each in trials.finished if each.proposal.key not in apart])
-        tried += [(each.proposal, each.outcome) for each in trials.finished if each.proposal not in firsts]
-        notes = evaluator.remarks(problem, tried)
-        if reused := sum(each.proposal.key in journal.stored for each in trials.finished):
-            notes.append(f"{reused} of the {len(trials.finished)} measurements come from an earlier run's journal.")
-        untuned_us = next((outcome.untuned_us for _, outcome in tried if outcome.untuned_us), None)
-        return replace(trials, notes=notes, untuned_us=untuned_us)
+                space = self.told_apart(Space(problem, replace(self.settings, kernels=tunable)))
+            space, sampler, budget = self._sampling(space, guided, firsts)
+            loop = TrialLoop(space, sampler, journal, firsts)
+            count = loop.run(budget)
+            apart = set(map(journal.key, controls)) - set(map(journal.key, firsts))
+            finished = {key: trial for key, trial in loop.finished.items() if key not in apart}
+            tried += [(each.proposal, each.outcome) for each in finished.values() if each.proposal not in firsts]
+            notes = [*evaluator.remarks(problem, tried), *_about_unreceived(evaluator.receives, self.settings)]
+            if reused := len(finished.keys() & journal.stored):
+                notes.append(f"{reused} of the {len(finished)} measurements come from an earlier run's journal.")
+            trials = Trials(
+                finished=list(finished.values()),
+                count=count,
+                source=evaluator.source,
+                # A stored study has the trials of every run that shares it.
+                make_study=partial(_study, sampler, list(loop.finished.values()), None)
+                if self.options.storage is None
+                else lambda: journal.study,
+                contenders=contenders,
+                vendor_tilings=vendors,
+                notes=notes,
+                untuned_us=next((outcome.untuned_us for _, outcome in tried if outcome.untuned_us), None),
+                received=evaluator.receives,
+            )
+            return with_final_comparison(journal, self.policy, sampler, trials)
 
-    def _spend_trials(
-        self,
-        space: Space,
-        guided: Callable[[], Sampler],
-        logbook: Logbook,
-        firsts: Sequence[Proposal],
-        storage: Any = None,
-    ) -> Trials:
+    def _sampling(
+        self, space: Space, guided: Callable[[], Sampler], firsts: Sequence[Proposal], storage: Any = None
+    ) -> tuple[Space, Sampler, int]:
+        """Gives the space as the user's sampler narrows it, the sampler, and how many trials it may spend."""
         chosen = choose_sampler(self.options.sampler, self.options.seed)
         usual = _MODEL_TRIALS[chosen] if isinstance(chosen, str) else _STOCK_TRIALS
         budget = min(
             self.options.trials or (usual if self.evaluator.source == MODEL else _MEASURED_TRIALS), space.legal
         )
         if chosen == GRID or not space.legal:
-            sampler = grid_sampler(space.legal, budget)
-        elif chosen == GUIDED:
-            sampler = guided()
-        else:
-            from autotune.samplers.stock import StockSampler, fixed_parameters
+            return space, grid_sampler(space.legal, budget), budget
+        if chosen == GUIDED:
+            return space, guided(), budget
+        from autotune.samplers.stock import StockSampler, fixed_parameters
 
-            if fixed := fixed_parameters(chosen):
-                narrowed = self._settings({**(self.options.space or {}), **fixed})
-                kernels = tuple(each for each in narrowed.kernels if each in space.settings.kernels)
-                space = _legal_space(self.problem, replace(narrowed, kernels=kernels))
-            sampler = StockSampler(chosen, space, firsts, storage)
-        loop = TrialLoop(space, sampler, logbook, firsts)
-        count = loop.run(budget)
-        finished = [replace(trial, number=number) for number, trial in enumerate(loop.finished.values())]
-        make_study: Callable[[], Any] = partial(_study, sampler, finished, storage)
-        if storage is not None:  # it is written now, whether or not anybody asks for it
-            make_study = cache(make_study)
-            make_study()
-        return Trials(finished, count, self.evaluator.source, make_study)
+        if fixed := fixed_parameters(chosen):
+            narrowed = self._settings({**(self.options.space or {}), **fixed})
+            kernels = tuple(each for each in narrowed.kernels if each in space.settings.kernels)
+            space = self.told_apart(_legal_space(self.problem, replace(narrowed, kernels=kernels)))
+        return space, StockSampler(chosen, space, firsts, storage), budget
+
+
+def _distinct(proposals: Sequence[Proposal]) -> list[Proposal]:
+    return list({each.key: each for each in proposals}.values())
+
+
+def _about_unreceived(received: Collection[str] | None, settings: Settings) -> list[str]:
+    tuned = ["kernel"] * (len(settings.kernels) > 1) + [name for each in settings.kernels for name in each.tunes]
+    unseen = [name for name in dict.fromkeys(tuned) if received is not None and name not in received]
+    note = (
+        f"The program does not receive {', '.join(unseen)}, so they were not tuned: a whole config only fills them in."
+    )
+    return [note] if unseen else []
 
 
 def _study(sampler: Sampler, finished: Sequence[Trial], storage: Any) -> Any:

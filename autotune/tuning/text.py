@@ -55,7 +55,11 @@ def describe_config(config: Config) -> str:
     neutral = {name: field.decode(field.neutral) for name, field in FIELDS.items() if isinstance(field.neutral, int)}
     neutral |= {"k_l1_b": config["k_l1_a"], "scale_k_l1": 0} | {name: config[name] for name in fields_with(Role.QUIRK)}
     shown = (name for name in config if name in _ALWAYS_SHOWN or config[name] != neutral.get(name))
-    return " ".join(f"{name}={_text(config[name])}" for name in shown)
+    return describe_fields({name: config[name] for name in shown})
+
+
+def describe_fields(values: Mapping[str, Any]) -> str:
+    return " ".join(f"{name}={_text(value)}" for name, value in values.items())
 
 
 def describe_changes(changes: Mapping[str, Sequence[Any]]) -> str:

@@ -27,12 +27,12 @@ def test_the_last_line_decides_and_values_stay_single_arguments(run, tmp_path):
 
 def test_repeats_give_their_median(tmp_path):
     bench = write_bench(tmp_path, "print([90, 1, 7][len(open(LOG).readlines()) % 3])")
-    assert set(search([bench], repeats=None, trials=1).leaderboard["time_us"]) == {7}
+    assert set(search([bench, "{base_m}"], repeats=None, trials=1).leaderboard["time_us"]) == {7}
 
 
 def test_failures_are_recorded_and_a_hang_takes_its_children_along(tmp_path):
     body = """
-fault = len(open(LOG).readlines())
+fault = len(open(LOG).readlines()) - 1  # after the warm-up
 if fault == 1: sys.exit("no such device")
 if fault == 2: os.kill(os.getpid(), 9)
 if fault == 3:
@@ -42,7 +42,7 @@ if fault == 3:
     time.sleep(600)
 print({4: "nan", 5: "PASS", 6: "0"}.get(fault, 5))
 """
-    result = search([write_bench(tmp_path, body)], timeout=2)
+    result = search([write_bench(tmp_path, body), "{kernel}", "{base_m}", "{base_n}"], timeout=2)
     reasons = result.leaderboard.sort_values("trial")["reason"]
     expected = ("status 1: no such device", "crashed", "timed out after 2 s", "nan", "not a number", "returned 0")
     assert all(words in reason for words, reason in zip(expected, reasons[:6], strict=True))
@@ -61,7 +61,7 @@ time.sleep(0.02)
 os.rmdir(LOG + sys.argv[1])
 print(5)
 """
-    result = search([write_bench(tmp_path, body), "{device}", len(devices or [0])], devices=devices, jobs=4)
+    result = search([write_bench(tmp_path, body), "{device}", len(devices or [0]), "{base_n}"], devices=devices, jobs=4)
     assert set(result.leaderboard["reason"]) == {""}
     assert {int(call[0]) for call in calls(tmp_path)} == set(devices or [0])
 

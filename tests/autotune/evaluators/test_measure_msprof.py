@@ -48,7 +48,7 @@ def test_unedited_launchers_rank_just_the_programs(search, tmp_path):
     write_launcher(tmp_path, "k_tail_stepwise_copyout", 10, edited=False, fault="other chip")
     for _ in range(2):
         result = search(storage=tmp_path / "journal")
-        assert (result.trials, len(launches(tmp_path))) == (0, 2)
+        assert (result.trials, len(launches(tmp_path))) == (0, 3)
         assert result.recommended.executable == "quant_matmul_mxfp8_k_tail_stepwise_copyout"
         assert "Only the programs were ranked" in result.notes[1] and "usedCoreNum=3" in result.notes[0]
 

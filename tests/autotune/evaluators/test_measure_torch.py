@@ -64,7 +64,7 @@ def test_another_soc_is_named(device):
     device.behave(soc="Ascend910B4")
     with pytest.raises(autotune.NoConfigError, match="--chip Ascend910B4"):
         autotune.search(**KNOWN, **MEASURING)
-    assert len(device.runs) == 2
+    assert len(device.runs) == 3
 
 
 @pytest.mark.parametrize("shape", [KNOWN, UNKNOWN], ids=["known default", "unknown default"])
@@ -85,7 +85,7 @@ def test_no_trial_is_spent_where_a_bank_has_no_effect(device, shape):
     device.behave(reads_bank=False)
     result = autotune.search(**shape, **MEASURING)
     assert not result.gain and any("no effect" in note for note in result.notes)
-    assert len(device.runs) == 2 + (shape is KNOWN)
+    assert len(device.runs) == 3 + (shape is KNOWN)
 
 
 def test_an_entry_with_a_wrong_output_is_never_recommended(device):

@@ -57,19 +57,19 @@ print(sys.argv[3])
     wait_until(lambda: all(has_ended(int(pid)) for pid in (tmp_path / "pid").read_text().split()))
     with (tmp_path / "journal").open("a") as journal:
         journal.write('{"op_code":4,"wor')
-    finished = calls(tmp_path)[:5]
     result = run(words, command).json
-    assert result["trials"] == 4 and len(calls(tmp_path)) == len(result["defaults"]) + 4 + 1
-    assert not set(finished) & set(calls(tmp_path)[5:])
+    _, *finished = calls(tmp_path)[:5]  # each run starts with a warm-up
+    resumed = calls(tmp_path)[7:][: len(result["defaults"])]
+    assert result["trials"] == 4 and len({*finished, *resumed}) == len(result["defaults"]) + 4
 
 
 @pytest.mark.parametrize(("sampler", "storage"), [("tpe", "{}/journal"), ("random", "sqlite:///{}/trials.db")])
 def test_a_finished_run_is_not_repeated_and_can_be_extended(tmp_path, sampler, storage):
     seen = []
     again = partial(search, recording(seen), storage.format(tmp_path), sampler=sampler)
-    first, count = again(), len(seen)
-    assert again().leaderboard.equals(first.leaderboard) and len(seen) == count
-    assert again(trials=6).trials == 6 and len(seen) == len(set(seen)) == count + 2
+    first, count, runs = again(), len(set(seen)), len(seen)
+    assert again().leaderboard.equals(first.leaderboard) and len(seen) == runs
+    assert again(trials=6).trials == 6 and len(set(seen)) == count + 2
     assert first.study.best_value == min(again(trials=6).leaderboard["time_us"])
     assert not first.notes
     assert again().notes == [f"{count + 2} of the {count + 2} measurements come from an earlier run's journal."]
@@ -79,7 +79,11 @@ def test_stored_trials_serve_another_space_by_their_config(tmp_path):
     seen = []
     search(recording(seen), tmp_path / "journal", trials=12)
     board = search(recording(seen), tmp_path / "journal", trials=12, space={"base_n": [32, 64]}).leaderboard
-    assert len(seen) == len(set(seen)) and list(board["time_us"]) == list(board["base_n"])
+    measured = [
+        each.user_attrs["config"]
+        for each in optuna.load_study(study_name=None, storage=open_storage(tmp_path / "journal")).trials
+    ]
+    assert len(measured) == len(set(seen)) and list(board["time_us"]) == list(board["base_n"])
     assert set(board["base_n"][~board["vendor_tiling"]]) <= {32, 64}
 
 
@@ -110,14 +114,15 @@ def test_searches_that_share_a_journal_share_the_work(tmp_path):
 
     def evaluator(problem, config):
         seen.append(tuple(config.values()))
-        if len(seen) <= 2:
+        if len(seen) <= 4:  # each search's warm-up, and then its first trial
             both_measure.wait()
         return config["base_n"]
 
     evaluator.identity = "shared"
     with ThreadPoolExecutor() as pool:
         results = list(pool.map(lambda _: search(evaluator, tmp_path / "journal", trials=10), range(2)))
-    assert len(seen) == len(set(seen)) and all(each.trials in (10, 11) for each in results)
+    measured = results[0].study.get_trials(states=[optuna.trial.TrialState.COMPLETE])
+    assert len(measured) == len(set(seen)) and all(each.trials in (10, 11) for each in results)
     assert all(set(each.leaderboard["reason"]) == {""} for each in results)
 
 
