@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ascend_kernels.batch import Batch
+from ascend_kernels.labels import first_of_each, labels_of
 from ascend_kernels.problem import Problem, make_problem
-from autotune.options import SearchOptions
-from autotune.samplers.pool import admitted
-from autotune.samplers.screening import rank_within
 from autotune.space.space import Space
 from autotune.tuning.search import Search
-from benchmarks.simulated_device import SimulatedDevice
+
+TimesOf = Callable[[Batch], np.ndarray]
 
 _RANDOM_CONFIGS = 4000
 _POLISHED_TILES = 24
@@ -31,32 +31,33 @@ def draw_problems(seed: int, count: int) -> list[Problem]:
     ]
 
 
-def best_known(space: Space, times_of: Callable[[np.ndarray], np.ndarray], starts: np.ndarray) -> float:
-    """The least time of CANDIDATE records: among the configs numbered `starts` and a random sample, and then, for
-    each leading tile, among all its bufferings and all its schedules in turn."""
+def best_known(space: Space, times_of: TimesOf, starts: np.ndarray) -> float:
+    """Gives the least time that a long search finds.
+
+    It times the configs numbered `starts` and a random sample. Then, for each leading tile, it tries all its
+    bufferings and all its schedules in turn.
+    """
     numbers = np.union1d(starts, np.random.default_rng(0).integers(space.legal, size=_RANDOM_CONFIGS))
-    candidates = space.at(numbers)
-    order = np.argsort(times_of(candidates), kind="stable")
-    tiles = candidates["kernel"] << 32 | candidates["config"]["base_m"] << 16 | candidates["config"]["base_n"]
+    batch = space.batch(numbers)
+    order = np.argsort(times_of(batch), kind="stable")
+    tiles = labels_of(batch.kernel_index, batch.field_labels(("base_m", "base_n")))
     best = np.inf
-    for row in order[rank_within(tiles[order]) == 0][:_POLISHED_TILES]:
-        index = candidates["kernel"][row]
+    for number in numbers[order[first_of_each(tiles[order])][:_POLISHED_TILES]]:
+        index = int(np.searchsorted(space.firsts, number, side="right")) - 1
         part = space.parts[index]
-        place = list(part.split(numbers[[row]] - space.firsts[index]))
+        place = list(part.split(np.array([number - space.firsts[index]])))
         for side in (0, 1, 0):
             place[side], _ = (part.bodies, part.schedules)[side].of_groups(part.bodies.group[place[0]])
-            times = times_of(part.candidates(index, *np.broadcast_arrays(*place)))
+            times = times_of(part.batch(space.problem, *np.broadcast_arrays(*place)))
             place[side] = place[side][[times.argmin()]]
             best = min(best, float(times.min()))
     return best
 
 
-def true_best(job: Search, device: SimulatedDevice) -> float:
-    """The best admissible time on the device that a search finds which knows its constants and its effect."""
-    policy = job.predicted_default[0]
+def best_admitted(job: Search, times_of: TimesOf, starts: np.ndarray) -> float:
+    """As `best_known`, among the configs that the search may recommend, and starting from its screening too."""
 
-    def true_times(candidates: np.ndarray) -> np.ndarray:
-        return np.where(admitted(job.space, policy, candidates), device.true_times(candidates["config"]), np.inf)
+    def admitted_times(batch: Batch) -> np.ndarray:
+        return np.where(job.policy.admitted(batch), times_of(batch), np.inf)
 
-    informed = Search(device.problem, SearchOptions(space=job.options.space))
-    return best_known(job.space, true_times, np.union1d(job.screened["number"], informed.screened["number"]))
+    return best_known(job.space, admitted_times, np.union1d(job.screened.places["number"], starts))
