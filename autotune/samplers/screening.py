@@ -19,6 +19,7 @@ from ascend_kernels.config import fields_with
 from ascend_kernels.field import Role
 from ascend_kernels.labels import first_of_each, labels_of, rank_within
 from ascend_kernels.problem import Problem
+from ascend_kernels.routing import draw_count
 from ascend_kernels.timing.roofline import physical_limits, roofline
 from autotune.samplers.traits import SIZE_FIELDS, is_power_of_two
 from autotune.space.space import Rows, Space
@@ -49,6 +50,8 @@ _RECOMMENDABLE_SHARE, _HOPELESS_SHARE, _METHOD_SHARE, _SEED_SHARE = 1 / 2, 1 / 8
 _WIDE_ROUND = 8  # with more leaders than this, even a method that lags far behind keeps one
 _FEW_TILES, _SPARE_DOUBT = 64, 0.25  # a user's short list of tiles leaves time to doubt the roofline
 _LEADERS_PER_DOUBT = 8  # a doubt of one in this many doubles the leaders
+# A grouped config has more tasks, and is timed for each draw. These keep its search within four ungrouped ones.
+_GROUPED_SHARE, _SHARE_OF_ONE_DRAW, _LEAST_BODIES = 1 / 2, 1.0, 4
 _USUAL_SIDES = range(32)  # as many values as an unset tile side has
 # Short runs are cheap to time and the roofline ranks them poorly; large products are the reverse.
 _SHORT_RUN_US, _SHORT_RUN_BREADTH = 15, 2.0
@@ -100,15 +103,17 @@ def screen(
         return replace(joined, handicapped_us=judge(joined.batch)) if len(joined) else joined
 
     parts = [_PartScreening(space, index, jobs) for index, part in enumerate(space.parts) if part.legal]
-    if space.legal <= _FEW_CONFIGS:
+    effort = affordable_share(space.problem)
+    if space.legal <= _FEW_CONFIGS * effort:
         return _fastest_first(judged(each.everything() for each in parts))
     if prod(len(space.settings.codes.get(side, _USUAL_SIDES)) for side in ("base_m", "base_n")) <= _FEW_TILES:
         doubt = max(doubt, _SPARE_DOUBT)
     best_bound = min(each.tile_bounds.min() for each in parts)
-    breadth, floor_us = _breadth(space.problem), _floor_us(space.problem) * (1 - doubt)
+    breadth, floor_us = _breadth(space.problem) * effort, _floor_us(space.problem) * (1 - doubt)
     timed = judged(each.open(best_bound, seeds, breadth) for each in parts)
     for leaders, slack, schedules, bodies in _ROUNDS:
         count = leaders * breadth * (1 + _LEADERS_PER_DOUBT * doubt)
+        bodies = max(ceil(bodies * effort), _LEAST_BODIES)
         for vary, variants in ((_PartScreening.vary_schedule, schedules), (_PartScreening.vary_body, bodies)):
             chosen = timed.places[_leaders(timed, count, slack + doubt, seeds, floor_us, default_us)]
             own = ((each, chosen[chosen["part"] == each.index]) for each in parts)
@@ -120,6 +125,11 @@ def every_tile(space: Space) -> Batch:
     """Times a few likely configs of each tile that a kernel has, however slow the roofline finds it."""
     parts = (_PartScreening(space, index, 1) for index, part in enumerate(space.parts) if part.legal)
     return Batch.join(*(each.every_tile() for each in parts))
+
+
+def affordable_share(problem: Problem) -> float:
+    """Gives the share of the usual number of configs that a search can afford to time."""
+    return 1.0 if problem.groups == 1 else min(_GROUPED_SHARE, _SHARE_OF_ONE_DRAW / draw_count(problem))
 
 
 def _floor_us(problem: Problem) -> float:
