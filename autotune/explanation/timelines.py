@@ -8,6 +8,7 @@ import numpy as np
 from ascend_kernels.config import Config, to_records
 from ascend_kernels.emit.program import Program
 from ascend_kernels.problem import Problem
+from ascend_kernels.routing import drawn_problems
 from ascend_kernels.timing.predict import predict, timeline
 from hwmodel.instructions import COPY, FIRST, MMAD, OP_NAMES, OPERAND_NAMES, PIPE_OF_OP
 
@@ -39,7 +40,11 @@ class Timeline:
 
 
 def timelines(problem: Problem, config: Config, cores: Iterable[int], limit: int) -> list[Timeline]:
-    """At most `limit` instructions of each core: all of them if they fit, or else its first and last rounds."""
+    """At most `limit` instructions of each core: all of them if they fit, or else its first and last rounds.
+
+    Groups have the rows of the routing's first draw, so the lines may end before or after the mean time.
+    """
+    problem = drawn_problems(problem)[0]
     prediction, rounds = predict(problem, to_records(config))[0], Program(problem, config).steps
     launch_us, end_us = float(prediction["launch_us"]), float(prediction["time_us"])
 

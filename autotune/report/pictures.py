@@ -48,7 +48,8 @@ def tile_map(problem: Problem, config: Config, limit: int) -> dict[str, Any]:
         np.arange(min(each_end, program.steps)), np.arange(max(program.steps - each_end, 0), program.steps)
     )
     tasks = program.tasks(shown)
-    tasks["row"] += tasks["batch"] * problem.m
+    if problem.groups == 1:  # groups lie along M as it is
+        tasks["row"] += tasks["batch"] * problem.m
     return {
         "k": problem.k,
         "cores": program.cores,

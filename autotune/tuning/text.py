@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from ascend_kernels.config import FIELDS, Config, fields_with
 from ascend_kernels.field import Role
 from ascend_kernels.problem import PROBLEM_FIELDS, SIZES, Problem, make_problem
+from ascend_kernels.routing import draw_count
 from ascend_kernels.timing.roofline import highest_limit
 from autotune.table.sources import MODEL
 
@@ -86,7 +87,10 @@ def describe_limit(problem: Problem, time_us: float, bounding_pipe: str, *, pipe
     kind, limit_us = highest_limit(problem)
     limit = f"the {'HBM' if kind == 'hbm' else kind} limit of {microseconds(limit_us)} us"
     verb = "is predicted to be" if pipe_is_guess else "is"
-    return f"It reaches {limit_us / time_us:.0%} of {limit}; {PIPE_LABELS[bounding_pipe]} {verb} the bounding pipe."
+    said = f"It reaches {limit_us / time_us:.0%} of {limit}; {PIPE_LABELS[bounding_pipe]} {verb} the bounding pipe."
+    if (draws := draw_count(problem)) > 1:
+        said += f" Predictions are means over {draws} draws of the routing."
+    return said
 
 
 def warnings(pick: TimedConfig) -> list[str]:

@@ -41,13 +41,11 @@ def drawn_problems(problem: Problem) -> list[Problem]:
 
 
 def trying_splits(problem: Problem) -> list[Problem]:
-    """Gives the problem with splits that try a config hard, or the problem itself if its rows are fixed.
+    """Gives a grouped problem with two fixed splits: its first draw, and one that tries a config hard.
 
-    One is the routing's first draw. The other is uneven: its first group is empty, and so is a middle one if there
-    are more than three. The next has a single row, and the last has half of all.
+    There the first group is empty, and so is a middle one if there are more than three. The second has a single row,
+    and the last about half of all the rows, or more.
     """
-    if problem.routing == "none":
-        return [problem]
     rows = np.zeros(problem.groups, np.int64)
     others = [group for group in range(2, problem.groups - 1) if group != problem.groups // 2]
     rows[1] = 1

@@ -17,6 +17,8 @@ from ascend_kernels.routing import trying_splits
 from hwmodel.execution.buffers import Fault
 from hwmodel.support.parsing import one_of
 
+_SHOWN_CHARACTERS = 40  # of a list of groups' rows
+
 
 def verify(problem: Problem, config: Config, *, data: str = "vendor", seed: int = 0) -> Verdict:
     """`data` is `vendor` or `signed`. The config is run as it is, legal or not.
@@ -24,11 +26,15 @@ def verify(problem: Problem, config: Config, *, data: str = "vendor", seed: int 
     Groups whose rows are not fixed run twice: with a draw of their routing, and with uneven and empty groups.
     """
     data = one_of("data", data, ("vendor", "signed"))
+    if problem.routing == "none":
+        return _verify_split(problem, config, data, seed)
+    tried = []
     for split in trying_splits(problem):
+        tried.append(shorten(split.group_rows, _SHOWN_CHARACTERS, placeholder=" ..."))
         verdict = _verify_split(split, config, data, seed)
-        if not verdict.passed and split != problem:
-            return replace(verdict, message=f"with group_rows {shorten(split.group_rows, 80)}: {verdict.message}")
-    return verdict
+        if not verdict.passed:
+            return replace(verdict, message=f"{verdict.message}, with group_rows {tried[-1]}")
+    return replace(verdict, message=f"{verdict.message}, with group_rows {tried[-1]}; {tried[0]} passed too")
 
 
 def _verify_split(problem: Problem, config: Config, data: str, seed: int) -> Verdict:

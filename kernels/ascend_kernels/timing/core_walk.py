@@ -212,6 +212,8 @@ def _stance(core: Record) -> tuple[float, float, float, float, float, float]:
     load_waits = copy_waits = 0.0
     for slot in range(A_SLOTS, L0_SLOTS):
         load_waits += max(0.0, core.free[slot] - core.pipe[MTE2])
+    for slot in range(COLUMN_SLOTS, STAGED_SLOTS):
+        load_waits += max(0.0, core.free[slot] - core.pipe[MTE2])
     for step in range(STEP_HISTORY):
         load_waits += max(0.0, core.step_starts[step] - core.pipe[MTE2])
     for slot in range(L0_SLOTS, COLUMN_SLOTS):
