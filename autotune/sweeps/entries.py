@@ -9,7 +9,7 @@ from ascend_kernels.kernel import Proposal
 from ascend_kernels.problem import Problem
 from autotune.space.settings import Settings
 from autotune.table.sources import MODEL
-from autotune.tuning.findings import Findings
+from autotune.tuning.findings import Findings, Pick
 from hwmodel.support.compiled import ceil_div
 
 EntryData = dict[str, Any]
@@ -26,12 +26,16 @@ class Pin(NamedTuple):
     default_us: float | None
     checked: bool = False  # whether a device's output was compared with a reference
     gain_range: Sequence[float] | None = None
+    default: Proposal | None = None  # whose time default_us is, if that is known
 
     @classmethod
     def of(cls, findings: Findings, settings: Settings) -> "Pin":
-        pick = findings.recommended
-        proposal = Proposal(settings.kernel(pick.target, pick.kernel), pick.config)
-        return cls(proposal, pick.source, pick.time_us, findings.default_us, pick.checked, pick.gain_range)
+        def proposal(of: Pick) -> Proposal:
+            return Proposal(settings.kernel(of.target, of.kernel), of.config)
+
+        pick, default = findings.recommended, proposal(findings.default) if findings.default else None
+        figures = (pick.time_us, findings.default_us, pick.checked, pick.gain_range)
+        return cls(proposal(pick), pick.source, *figures, default)
 
 
 def rounded(time_us: float | None) -> float | None:

@@ -32,6 +32,7 @@ class Job:
     notes: tuple[str, ...] = ()
     files: tuple[Path, ...] = ()  # that it was read from
     jobs: int | None = None  # processes, if it says
+    model: str | None = None  # the name of the model whose layers it has
 
     @property
     def inputs(self) -> set[Path | str | None]:

@@ -93,6 +93,7 @@ def decide(search: Search, settings: Settings, measured: Batch, checked: np.ndar
     contending = ran & np.isin(measured.config_labels, defaults.contenders(m).config_labels)
     predicted = defaults.fallbacks(m)
     default_us = float(measured.time_us[contending].min()) if contending.any() else None
+    default = measured[contending].proposal(int(measured.time_us[contending].argmin())) if default_us else None
     # Where the default was not measured, a measurement must beat all that it is likely to take.
     least_us = time_ranges(predicted).low_us[0] if np.isfinite(predicted.time_us[0]) else np.inf
     policy = Policy(defaults.measured(measured[contending], least_us), search.options.min_gain, measured=True)
@@ -106,7 +107,7 @@ def decide(search: Search, settings: Settings, measured: Batch, checked: np.ndar
             kernel, config = measured.proposal(row := rows[place])
             proposal = Proposal(kernel, config | settings.extras[0])
             was_faster = (eligible & ~is_built & (measured.time_us < measured.time_us[row])).any()
-            pin = Pin(proposal, MEASURED, float(measured.time_us[row]), default_us, bool(checked[row]))
+            pin = Pin(proposal, MEASURED, float(measured.time_us[row]), default_us, bool(checked[row]), default=default)
             return pin, "max_kernels leaves no build for the fastest" * bool(was_faster)
     if not eligible.any():
         return None, "they failed, or the settings or hazards rule them out"

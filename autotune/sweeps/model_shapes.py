@@ -8,7 +8,7 @@ from typing import Any
 from ascend_kernels.problem import Problem
 from ascend_kernels.targets import ANY, TARGETS
 from autotune.models.blocks import Layer
-from autotune.models.layers import read_model
+from autotune.models.layers import Model, read_model
 from autotune.models.runtimes import RUNTIMES
 from autotune.sweeps.job import Shape
 from autotune.sweeps.scope import PlacedError, Scope, blaming, inside, keyed, path_in
@@ -45,6 +45,7 @@ class ModelShapes:
         self._own_options = keyed(given.get("layers", {}), names, "model.layers")
         self._experts_alone = ep > 1  # otherwise each copy of the model has its own
         self.files = self._model.files
+        self.name = _model_name(self._model, {"tp": tp, "ep": ep, "dp": self._dp})
         powers = (2**power for power in range(32) if holds(self._tokens, 2**power))
         self.token_counts = tuple(sorted({*powers, *(end for span in self._tokens for end in span)}))
         self._remarks: dict[str, dict[str, None]] = {}  # each sentence, with the layers that take the place of its {}
@@ -166,6 +167,13 @@ class ModelShapes:
             runs_at = {tokens: m for tokens, own in (forward.m_at_tokens or {}).items() if own == rows}
             name, spans = f"{forward.name}.wgrad", ((m, m),)
             yield Shape(name, problem, spans, options, forward.calls, runs_at, forward.variant)
+
+
+def _model_name(model: Model, ranks: Mapping[str, int]) -> str:
+    """Names it by its file, or by the folder of a config.json, as in "llama-3-8b (LlamaForCausalLM, tp 4)"."""
+    file = model.files[0].absolute()
+    details = [model.architecture, *(f"{name} {count}" for name, count in ranks.items() if count > 1)]
+    return f"{file.parent.name if file.stem == 'config' else file.stem} ({', '.join(details)})"
 
 
 def _passes(given: Any) -> list[str]:

@@ -142,8 +142,7 @@ class _Run:
             texts["forward_pass.csv"] = csv_text(passes)
         texts["table.json"] = table_text(table.data)
         self._folder.finish(texts)
-        notes = list(dict.fromkeys([*job.notes, *(note for _, piece in done for note in piece["notes"])]))
-        return SweepResult(path, table, shapes, passes, notes, self._computed, self._reused)
+        return SweepResult(path, table, shapes, passes, table.data["notes"], self._computed, self._reused)
 
 
 def _done(outcomes: Outcomes) -> Done:

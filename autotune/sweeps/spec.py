@@ -87,7 +87,8 @@ def _job(data: Any, overrides: Mapping[str, Any], folder: Path) -> Job:
     notes += model.notes if model else ()
     tokens = model.token_counts if model else ()
     jobs = SearchOptions(jobs=scopes[0].values["jobs"]).jobs if "jobs" in scopes[0].values else None
-    return Job(tuple(shapes), folder, tokens, max_kernels, measurements, tuple(notes), tuple(files), jobs)
+    name = model.name if model else None
+    return Job(tuple(shapes), folder, tokens, max_kernels, measurements, tuple(notes), tuple(files), jobs, name)
 
 
 def _is_csv(item: Any) -> bool:

@@ -13,6 +13,7 @@ from ascend_kernels.problem_types import SCHEMES
 from autotune.sweeps.entries import joined_entries
 from autotune.sweeps.fingerprints import job_fingerprint, model_fingerprint
 from autotune.sweeps.job import Job
+from autotune.sweeps.ranges.default_intervals import joined_defaults
 from autotune.sweeps.ranges.fill import Done, Outcomes, Piece, curve_of
 from autotune.sweeps.tasks import Task, weight_of
 from autotune.table import FORMAT_VERSION
@@ -63,6 +64,8 @@ def table_data(job: Job, done: Done, failures: list[dict[str, str]], max_kernels
         "format_version": FORMAT_VERSION,
         "complete": not failures,
         "failures": failures,
+        "model": job.model,
+        "notes": list(dict.fromkeys([*job.notes, *(note for _, piece in done for note in piece["notes"])])),
         "model_fingerprint": model_fingerprint(),
         "job_fingerprint": job_fingerprint(job),
         "dtypes": list(dict.fromkeys(each.dtype_label for each in problems)),
@@ -88,6 +91,8 @@ def _group(done: Done) -> dict[str, Any]:
         "target": task.options.target,
         "loss": _loss(pieces),
         "candidates": _candidates(pieces),
+        "defaults": joined_defaults(each for piece in pieces for each in piece["defaults"]),
+        "remarks": sorted((each for piece in pieces for each in piece["remarks"]), key=lambda each: each["m"]),
         "entries": joined_entries(entry for piece in pieces for entry in piece["entries"]),
     }
 

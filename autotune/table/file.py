@@ -10,7 +10,7 @@ from autotune.table.schema import FORMAT_VERSION, checked_table
 from hwmodel.support.errors import InputError
 from hwmodel.support.files import read_json
 
-_OPENED = ("groups", "candidates", "entries")  # lists with a line for each item
+_OPENED = ("groups", "candidates", "defaults", "remarks", "entries")  # lists with a line for each item
 
 
 def load_table(path: Path | str) -> Table:

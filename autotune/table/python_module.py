@@ -11,7 +11,7 @@ _VARYING = (
     *("m_min", "m_max", "workspace_bytes", "time_us", "default_us"),
     *("low_us", "high_us", "gain_low", "gain_high", "profiled_us"),
 )
-_LEFT_OUT = ("candidates", "entries", "loss")
+_LEFT_OUT = ("candidates", "defaults", "remarks", "entries", "groups", "loss", "notes")
 
 # Python compiles the file at every import where it cannot cache it. Text costs it far less than literals do.
 _TAIL = '''
@@ -55,7 +55,7 @@ lookup = TABLE.lookup
 
 def python_module(table: Table) -> str:
     """The text of a module with this table's `lookup`, which needs only the standard library."""
-    header = (f"        {key!a}: {value!a}," for key, value in table.data.items() if key not in ("groups", "loss"))
+    header = (f"        {key!a}: {value!a}," for key, value in table.data.items() if key not in _LEFT_OUT)
     groups = (f"            {_packed(group.data)}," for group in table.groups)
     tail = _TAIL.format(varying=_VARYING, header="\n".join(header), groups="\n".join(groups))
     return Path(__file__).with_name("lookup.py").read_text(encoding="utf-8") + tail

@@ -62,6 +62,20 @@ class Candidate(TypedDict):
     config: dict[str, Any]
 
 
+class DefaultData(Candidate):
+    """The default's config for an interval of m."""
+
+    m_min: int
+    m_max: int
+
+
+class Remarks(TypedDict):
+    """What the search at one m said about the entry that it chose."""
+
+    m: int
+    sentences: list[str]
+
+
 class GroupData(TypedDict):
     """The entries of one problem and target."""
 
@@ -75,6 +89,8 @@ class GroupData(TypedDict):
     target: str
     loss: NotRequired[Loss]
     candidates: list[Candidate]  # the top configs of each kernel
+    defaults: NotRequired[list[DefaultData]]  # rising, without the m whose default is unknown
+    remarks: NotRequired[list[Remarks]]
     entries: list[EntryData]
 
 
@@ -98,6 +114,8 @@ class TableData(TypedDict):
     format_version: int
     complete: bool
     failures: list[Failure]
+    model: NotRequired[str | None]  # the name of the model whose layers these are
+    notes: NotRequired[list[str]]  # that the sweep printed
     model_fingerprint: str
     job_fingerprint: str
     dtypes: list[str]

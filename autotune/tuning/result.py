@@ -45,6 +45,10 @@ class SearchResult(Findings):
         table = pd.DataFrame(rows, columns=heads).to_html(index=False, border=0)
         return as_html(_headline(self)) + table + as_html(wrapped(_effort(self)))
 
+    def remarks(self) -> list[str]:
+        """Gives the printed sentences on why the recommendation was made, and on what to beware of."""
+        return [" ".join(each.split()) for each in (_verdict(self), *_remarks(self))]
+
     def describe_pruning(self) -> str:
         """Says how many configs each rule was the first to reject."""
         counts = (unbroken(f"{rule} ({count:,})") for rule, count in self.space["rejected"].items())

@@ -14,9 +14,10 @@ from ascend_kernels.kernel import Proposal
 from autotune.accuracy.uncertainty import time_ranges, uncalibrated_marks
 from autotune.evaluators.model import ModelEvaluator
 from autotune.space.settings import Settings
-from autotune.sweeps.entries import FIGURES, EntryData, entries_of, rounded
+from autotune.sweeps.entries import FIGURES, EntryData, Pin, entries_of, rounded
 from autotune.sweeps.measurements import decide, measured_batch
 from autotune.sweeps.ranges.candidates import Pool
+from autotune.sweeps.ranges.default_intervals import default_intervals
 from autotune.sweeps.ranges.filters import DeviceRecord, is_built
 from autotune.sweeps.ranges.intervals import Cells, Chooser, cell_ends
 from autotune.sweeps.ranges.searches import Searches, anchors, fresh_search
@@ -75,12 +76,20 @@ class PieceMaker:
         return {
             "entries": entries,
             "curve": [list(point) for point in zip(rows.m.tolist(), *curve.values(), strict=True)],
+            "defaults": default_intervals(self._search.defaults, rows.m, searches.pins),
+            "remarks": self._remarks(),
             "gaps": self._gaps((each["m_min"], each["m_max"]) for each in entries),
             "hazards": hazards,
             "searches": [searches.record(m) for m in sorted(searches.results)],
             "audits": [self._loss_at(m, entries) for m in self._unseen(entries).tolist()],
             "notes": list(dict.fromkeys([*notes, *(n for result in searches.results.values() for n in result.notes)])),
         }
+
+    def _remarks(self) -> list[dict[str, Any]]:
+        """Gives what a search would have printed about its choice, for each m whose entry is that choice."""
+        results, pins = self.searches.results, self.searches.pins
+        chosen = (m for m in sorted(results.keys() & pins.keys()) if pins[m] == Pin.of(results[m], self._settings))
+        return [{"m": m, "sentences": results[m].remarks()} for m in chosen]
 
     def _pin_measurements(self) -> list[str]:
         """Lets the user's file of measurements decide its m, except where the sweep has measured for itself.
