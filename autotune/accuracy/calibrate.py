@@ -55,7 +55,8 @@ def calibrate(measurements: Measurements, chip: Chip, *, from_priors: bool = Fal
     units = measurements.rows["shape" if by_shape else "line"].to_numpy()
 
     known, found = errors_of(chip), fit(measurements, priors)
-    before, held = measurements.predicted(start), hold_out(measurements, priors, folds_of(units), known)
+    before = measurements.predicted(start)
+    held = hold_out(measurements, priors, folds_of(units), known, found.constants)
     figures = [accuracy(measurements, times) for times in (before, held.times)]
     refusal = _refusal(measurements, before, held.times, None if from_priors else units)
     if refusal:

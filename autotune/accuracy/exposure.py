@@ -39,8 +39,8 @@ CAUSES = {
     "new_problem": Cause(ALL, 0.05, leans=True),  # each option or piece of hardware that nothing measured
     "one_buffer": Cause(ALL, 0.05),  # a kernel without double buffers is another program, with its own barriers
     "loads": Cause(ALIKE, 0.03),  # what the timer lacks about one way of loading, where loads nearly fill the run
-    "stalls": Cause(ALIKE, 0.08),  # and where the cube waits for them longer than HBM alone would have it wait
-    "slices": Cause(ALIKE, 0.15),  # MatMulV3's split-K kernels, which add up their slices in L2
+    "stalls": Cause(ALIKE, 0.12),  # and where the cube waits for them longer than HBM alone would have it wait
+    "slices": Cause(ALIKE, 0.2),  # MatMulV3's split-K kernels, which add up their slices in L2
     "distance": Cause(ALIKE, 0.04, leans=True),  # and the more so, the farther it is from all that was measured
     "stores": Cause(ALIKE, 0.15),
     "vector": Cause(ALIKE, 0.15),
@@ -142,8 +142,8 @@ def exposure_of(batch: Batch, errors: ErrorModel, predictions: np.ndarray | None
         "new_problem": np.sqrt(new_options),
         "one_buffer": ((c["buffer_depth"] == 1) | (c["l0_buffers"] == 1)) & ~slices,
         "loads": loading**2,
-        "stalls": np.minimum(waiting, beyond_hbm.clip(0)),
-        "slices": slices,
+        "stalls": np.minimum(waiting, beyond_hbm.clip(0)) ** 2 * ~slices,
+        "slices": slices * (1 - predictions["multiplying_us"] / time_us),
         "distance": distance * np.maximum(loading, _LEAST_DISTANCE_SHARE),
         "stores": predictions["write_out_wait_us"] / time_us,
         "vector": vector,

@@ -16,7 +16,7 @@ from hwmodel.chips.chip import Chip, family_files
 MIN_GAIN = 0.03
 # Large errors are more common than a normal curve allows, so errors follow Student's t. Nine in ten lie within REACH.
 DEGREES_OF_FREEDOM, REACH = 4, 2.132
-_LARGE_GAIN = 0.10
+_LIKELY_GAIN, _LARGE_GAIN = 0.05, 0.10  # what a config must probably gain, and may gain, to be worth device time
 _ASSUMED_ERROR = 0.2  # of a constant that is our judgement: a standard deviation, in natural logarithms
 
 
@@ -43,7 +43,7 @@ class GainRanges(NamedTuple):
 
     def worth_measuring(self, min_gain: float = MIN_GAIN) -> np.ndarray:
         """Marks the rows that are not sure, but probably gain and may well gain much."""
-        return (self.low <= 0) & (self.likely >= max(min_gain, MIN_GAIN)) & (self.high >= _LARGE_GAIN)
+        return (self.low <= 0) & (self.likely >= max(min_gain, _LIKELY_GAIN)) & (self.high >= _LARGE_GAIN)
 
 
 def time_ranges(batch: Batch) -> TimeRanges:
