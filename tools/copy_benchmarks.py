@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from autotune.accuracy.measurements import DATA
-from hwmodel.chips.chip import load_chip
+from hwmodel.chips.loading import load_chip
 from hwmodel.timing import transfers as memory
 
 

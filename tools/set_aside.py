@@ -1,9 +1,12 @@
-"""The third of the published timings that plays no part in shaping the model, and only scores it."""
+"""The third of the newer published timings that plays no part in shaping the model, and only scores it."""
 
 import hashlib
 
 import pandas as pd
 
+from autotune.accuracy.measurements import DATA
+
+SET_ASIDE = DATA / "set_aside.csv"
 _SHAPE_COLUMNS = ("m", "m_total", "m_per_group", "k", "n")  # grouped timings give m in one of two ways
 
 

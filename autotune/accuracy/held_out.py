@@ -10,6 +10,7 @@ from autotune.accuracy.error_model import ErrorModel, Table, joined
 from autotune.accuracy.exposure import Exposure
 from autotune.accuracy.fit import Prior, fit, row_errors
 from autotune.accuracy.likeness import landmarks_among
+from autotune.accuracy.marks import with_twins
 from autotune.accuracy.measurements import TIMES, Measurements
 
 FOLDS = 5
@@ -60,7 +61,7 @@ def covered_by(measurements: Measurements, predicted: np.ndarray, exposure: Expo
     )
     shapes = by_mark.groupby(["mark", "shape"])["close"].mean().groupby("mark").agg(["size", "mean"])
     cleared = shapes.index[(shapes["size"] >= _CLEARING_SHAPES) & (shapes["mean"] >= _CLEARING_SHARE)]
-    return landmarks_among(exposure.coordinates[tells & close]), set(cleared)
+    return landmarks_among(exposure.coordinates[tells & close]), with_twins(set(cleared))
 
 
 def extended(errors: ErrorModel, landmarks: Table, cleared: set[str]) -> ErrorModel:

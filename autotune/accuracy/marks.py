@@ -16,6 +16,7 @@ from hwmodel.chips.chip import CAPACITIES, Chip, shipped_chips
 
 OWN_CONSTANTS = "timing constants set by hand"
 _COUNTS = ("batch", "groups")  # of matrices
+_TWINS = ({"dtype fp16", "dtype bf16"}, {"dtype mxfp8", "dtype mxfp8_e5m2"}, {"dtype fp8", "dtype fp8_e5m2"})
 _ALWAYS_NAMED = ("dtype", "l2")
 _SAID_ELSEWHERE = ("bias_dtype", "rounding", "reserve", "routing", "group_rows")  # or without effect on any cost
 _OPTIONS = tuple(name for name in PROBLEM_FIELDS if name not in (*SIZES, *_COUNTS, "chip", *_SAID_ELSEWHERE))
@@ -100,6 +101,11 @@ def chip_marks(chip: Chip) -> tuple[str, ...]:
     ]
     is_calibrated = chip.errors or chip.measured
     return f"chip {chip.name}", *changed, *[OWN_CONSTANTS] * (chip.timing != listed.timing and not is_calibrated)
+
+
+def with_twins(marks: Set[str]) -> set[str]:
+    """Adds the formats that the chip moves and multiplies exactly as it does one of those named."""
+    return set(marks).union(*(twins for twins in _TWINS if twins & marks))
 
 
 def count_marks(batch: Batch) -> dict[str, np.ndarray]:

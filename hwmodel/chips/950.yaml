@@ -21,13 +21,13 @@ constants:
   fixpipe_buffer_bytes: {value: 4096, unit: B, source: platform}
   launch_us: {value: 3.09, unit: us, source: fit}
   core_launch_us: {value: 0, unit: us per core, source: assumed}
-  flag_cycles: {value: 60.3, unit: cycles, source: fit}
+  flag_cycles: {value: 60.4, unit: cycles, source: fit}
   step_cycles: {value: 100, unit: cycles, source: assumed}
   tile_cycles: {value: 300, unit: cycles, source: assumed}
   queue_steps: {value: 8, unit: K steps, source: assumed}
   overlap_loss: {value: 0.0374, unit: of the run, source: fit}
   hbm_share: {value: 0.98, unit: of hbm_tb_s, source: fit}
-  l2_rate: {value: 2930, unit: B/cycle, source: fit}
+  l2_rate: {value: 2940, unit: B/cycle, source: fit}
   l2_rate_cores: {value: 32, unit: cores, source: platform}
   l2_share: {value: 0.732, unit: of l2_bytes, source: fit}
   l2_write_cost: {value: 0.5, unit: of a read, source: assumed}
@@ -37,15 +37,15 @@ constants:
   shared_miss_wait: {value: 0.75, unit: of a miss, source: assumed}
   drifted_miss_wait: {value: 1, unit: of shared_miss_wait, source: assumed}
   same_address_cycles: {value: 0.29, unit: cycles, source: copy}
-  load_cycles: {value: 63.5, unit: cycles, source: fit}
+  load_cycles: {value: 63.6, unit: cycles, source: fit}
   load_latency: {value: 335, unit: cycles, source: fit}
   slice_load_cycles: {value: 0, unit: cycles, source: assumed}
   cuts_requests: {value: 0, unit: 1 or 0, source: assumed}
   request_cycles: {value: 0, unit: cycles, source: assumed}
   block_row_cycles: {value: 0, unit: cycles, source: assumed}
-  row_cost: {value: 0.089, unit: per wasted byte, source: fit}
+  row_cost: {value: 0.0888, unit: per wasted byte, source: fit}
   miss_row_cost: {value: 0.1, unit: per wasted byte, source: assumed}
-  l2_row_cost: {value: 0.118, unit: per wasted byte, source: fit}
+  l2_row_cost: {value: 0.119, unit: per wasted byte, source: fit}
   hbm_row_cost: {value: 0.032, unit: per waste squared, source: copy}
   odd_pitch_store: {value: 2.83, unit: factor, source: fit}
   even_pitch_cost: {value: 0.0, unit: at 64 KiB, source: assumed}
