@@ -7,7 +7,6 @@ expected gain on the best so far, weighed by its chance to run at all.
 """
 
 from collections.abc import Sequence, Set
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,26 +14,16 @@ from ascend_kernels.batch import Batch
 from ascend_kernels.kernel import Proposal
 from ascend_kernels.labels import first_of_each, labels_of
 from autotune.accuracy.uncertainty import error_covariance
-from autotune.samplers import gp
 from autotune.samplers.base import Sampler
+from autotune.samplers.belief import Belief, Prior, believe
 from autotune.samplers.effects import effects_of
 from autotune.samplers.failures import chance_to_work
 from autotune.samplers.pool import Pool, likely_problems
 from autotune.samplers.traits import traits_of
-from autotune.space.numbering import number_of
 
 _CHIPS = 6
 _MOST_CROSSED = 6000  # candidates, with the extra parameters
 _MOST_TRIALS = 48  # that the process learns from: the fastest half of them, and the latest
-# Standard deviations of log times, set on simulated devices.
-_OFFSET = 1.0  # common to all configs: an evaluator may time more than the kernel
-_SLOPE = 0.05  # the share by which the device may flatten or steepen all predicted differences
-_NOISE = 0.015
-_DRIFT = 0.005
-_DRIFT_TRIALS = 10  # over which the device's speed drifts
-# A part of the covariance may be so many times its usual size, if that lowers the surprise by more than it costs.
-_LEVELS = np.array([1, 0.3, 2.5, 7, 20, 50])
-_LIKELY_COSTS, _UNLIKELY_COSTS = np.array([0, 1, 1, 2, 3, 4]), np.array([0, 9, 3, 5, 7, 9])
 _LEAST_CHANCE = 1e-3
 _CAUTION = 4  # the power of a config's chance to work in its worth, since a failure teaches nothing about times
 
@@ -45,8 +34,8 @@ class _Candidates:
     def __init__(self, batch: Batch, combinations: Sequence[dict]):
         self._combinations, self._likely = combinations, likely_problems(batch.problem, _CHIPS)
         self.batch, self.extra = batch[:0], np.zeros(0, int)
-        self.on_chips = np.zeros((0, _CHIPS))  # how far each likely chip moves the log time; a row's squares sum to
-        self._rows: dict[int, int] = {}  # its variance
+        self._on_chips = np.zeros((0, _CHIPS))  # how far each likely chip moves the log time, over sqrt(_CHIPS)
+        self._rows: dict[int, int] = {}  # by label
 
     def add(self, batch: Batch, extra: np.ndarray) -> np.ndarray:
         """Adds the timed configs that are new, and gives the rows of all."""
@@ -55,7 +44,7 @@ class _Candidates:
         if len(new):
             self._rows |= {label: len(self.extra) + place for place, label in enumerate(labels[new].tolist())}
             self.batch, self.extra = self.batch.join(batch[new]), np.concatenate([self.extra, extra[new]])
-            self.on_chips = np.concatenate([self.on_chips, self._moves(batch[new])])
+            self._on_chips = np.concatenate([self._on_chips, self._moves(batch[new])])
         return np.array([self._rows[label] for label in labels.tolist()])
 
     def row_of(self, proposal: Proposal) -> int:
@@ -72,6 +61,14 @@ class _Candidates:
         texts = {name: [*(repr(each[name]) for each in self._combinations), ""] for name in self._combinations[0]}
         return {name: np.unique(own, return_inverse=True)[1][self.extra] for name, own in texts.items()}
 
+    def prior(self, trials: np.ndarray) -> Prior:
+        """Gives the model's own uncertainty: the chips that it finds likely, and the errors that it leaves."""
+        variances, between = error_covariance(self.batch, self.batch[trials])
+        on_chips = self._on_chips
+        return Prior(
+            np.log(self.batch.time_us), variances + (on_chips**2).sum(axis=1), between + on_chips @ on_chips[trials].T
+        )
+
     def _moves(self, batch: Batch) -> np.ndarray:
         _, firsts, places = np.unique(batch.config_labels, return_index=True, return_inverse=True)
         own = batch[firsts]
@@ -82,14 +79,9 @@ class _Candidates:
         return moves[places] / np.sqrt(_CHIPS)
 
 
-class _Belief(NamedTuple):
-    log_us: np.ndarray  # the expected time of each candidate
-    gain: np.ndarray  # what a trial of it is expected to gain on the best so far
-
-
 class LearningSampler(Sampler):
     def __init__(self, pool: Pool):
-        self._pool, self._space, combinations = pool, pool.space, pool.space.settings.extras
+        self._pool, combinations = pool, pool.extras
         opening = pool.opening()
         self._candidates = _Candidates(opening, combinations)
         each = int(np.clip(_MOST_CROSSED // len(opening), 1, len(combinations)))  # combinations for one config
@@ -105,13 +97,13 @@ class LearningSampler(Sampler):
         self._times[self._candidates.row_of(proposal)] = time_us
 
     def propose(self, taken: Set[int]) -> int | None:
-        rows = map(self._candidates.row_of, self._space.proposals(np.array(sorted(taken), int)))
+        rows = map(self._candidates.row_of, self._pool.proposals(np.array(sorted(taken), int)))
         pending = [row for row in rows if row not in self._times and row not in self._closed]
         self._widen()
         self._closed |= self._times.keys()
         for row in np.argsort(-self._worth(pending), kind="stable").tolist():
             if row not in self._closed and row not in pending:
-                number = number_of(self._space, self._candidates.proposal(row))
+                number = self._pool.number_of(self._candidates.proposal(row))
                 if number is not None and number not in taken:
                     return number
                 self._closed.add(row)  # a rule bars this value of an extra parameter here
@@ -130,11 +122,11 @@ class LearningSampler(Sampler):
         fastest = sorted(worked, key=worked.__getitem__)[:1]
         for row in sorted({*fastest, *list(self._times)[-1:]} - self._widened):
             self._widened.add(row)
-            if (number := number_of(self._space, candidates.proposal(row))) is not None:
+            if (number := self._pool.number_of(candidates.proposal(row))) is not None:
                 neighbours = self._pool.neighbours(number)
                 candidates.add(neighbours, np.full(len(neighbours), candidates.extra[row]))
                 if row in fastest:
-                    every = np.arange(len(self._space.settings.extras))
+                    every = np.arange(len(self._pool.extras))
                     candidates.add(candidates.batch[np.full(len(every), row)], every)
 
     def _worth(self, pending: list[int]) -> np.ndarray:
@@ -146,45 +138,11 @@ class LearningSampler(Sampler):
             worth = worth * np.maximum(chance, _LEAST_CHANCE) ** _CAUTION
         return worth
 
-    def _belief(self, pending: list[int]) -> _Belief:
-        """Fits the process to the trials that worked. Pending ones have no time yet, but will lessen the doubt."""
-        candidates, worked = self._candidates, self._worked()
-        batch, kept = candidates.batch, set(sorted(worked, key=worked.__getitem__)[: _MOST_TRIALS // 2])
+    def _belief(self, pending: list[int]) -> Belief:
+        candidates, batch, worked = self._candidates, self._candidates.batch, self._worked()
+        kept = set(sorted(worked, key=worked.__getitem__)[: _MOST_TRIALS // 2])
         kept |= set([row for row in worked if row not in kept][len(kept) - _MOST_TRIALS :])
         done = [row for row in worked if row in kept]
-        rows, everyone, seen = np.array([*done, *pending]), np.arange(len(batch)), slice(len(done))
-        predicted = np.log(batch.time_us / np.median(batch.time_us[done]))
-        observed = np.log([worked[row] for row in done]) - predicted[done]
-        offset = np.median(observed)
-
-        # The parts of the covariance: the model's known errors, the slope, the effects, and then noise and drift.
-        variances, known = error_covariance(batch, batch[rows])
-        variances = variances + (candidates.on_chips**2).sum(axis=1) + _OFFSET**2
-        known = known + candidates.on_chips @ candidates.on_chips[rows].T + _OFFSET**2
-        slope, extras = _SLOPE * predicted, candidates.extra_codes()
+        rows, extras = np.array([*done, *pending[-_MOST_TRIALS:]]), candidates.extra_codes()
         effects = effects_of(traits_of(batch, extras), extras, batch.problem.chip.cores)
-        trials_apart = abs(np.subtract.outer(*[np.arange(len(rows))] * 2))
-        grams = np.array(
-            [
-                known[rows],
-                np.outer(slope[rows], slope[rows]),
-                *(each.size**2 * each.correlations(rows, rows) for each in effects),
-                _NOISE**2 * (trials_apart == 0),
-                _DRIFT**2 * np.exp(-trials_apart / _DRIFT_TRIALS),
-            ]
-        )
-        is_likely = np.array([False, True, *(each.is_likely for each in effects), True, False])
-        costs = np.where(is_likely[:, None], _LIKELY_COSTS, _UNLIKELY_COSTS) * 1.0
-        costs[-2, 3:] += 8
-        factors = gp.choose_scales(grams[:, seen, seen], observed - offset, _LEVELS, costs) ** 2
-        gram = np.tensordot(factors, grams, 1)
-
-        between = factors[0] * known + factors[1] * np.outer(slope, slope[rows])
-        variances = factors[0] * variances + factors[1] * slope**2
-        for factor, effect in zip(factors[2:], effects, strict=False):
-            between += factor * effect.size**2 * effect.correlations(everyone, rows)
-            variances += factor * effect.size**2
-        log_us = predicted + offset + gp.posterior_mean(between[:, seen], gram[seen, seen], observed - offset)
-        leader = int(log_us[done].argmin())
-        deviation = gp.deviation_from(rows[leader], between[:, leader], variances, between, gram)
-        return _Belief(log_us, gp.expected_gain(log_us[rows[leader]] - log_us, deviation))
+        return believe(candidates.prior(rows), effects, rows, [worked[row] for row in done])

@@ -28,7 +28,7 @@ _BALANCE = fields_with(Role.BALANCE)
 class Effect(NamedTuple):
     size: float
     correlations: Callable[[np.ndarray, np.ndarray], np.ndarray]  # between two lists of candidates, by their rows
-    is_likely: bool = False  # to be much larger than its size, in a program that is unlike our kernel
+    is_of_tile: bool = False  # which is what matters most in a program that is unlike our kernel
 
 
 def effects_of(traits: Traits, extras: Collection[str], cores: int) -> list[Effect]:
@@ -41,9 +41,9 @@ def effects_of(traits: Traits, extras: Collection[str], cores: int) -> list[Effe
     axes = {name: axis for name, axis in axes.items() if len(axis.values) > 1}
     sizes = dict.fromkeys(SIDES, _ONE_SIDE) | dict.fromkeys(extras, _EXTRA)
     return [
-        *(Effect(sizes.get(name, _ONE_TRAIT), axis.correlations, name in sizes) for name, axis in axes.items()),
-        Effect(_TOGETHER, _together([axes[name] for name in SIDES if name in axes], 1.0), is_likely=True),
-        Effect(_TOGETHER, _together(list(axes.values()), _TRAITS_PER_GAP), is_likely=True),
+        *(Effect(sizes.get(name, _ONE_TRAIT), axis.correlations, name in SIDES) for name, axis in axes.items()),
+        Effect(_TOGETHER, _together([axes[name] for name in SIDES if name in axes], 1.0), is_of_tile=True),
+        Effect(_TOGETHER, _together(list(axes.values()), _TRAITS_PER_GAP)),
     ]
 
 

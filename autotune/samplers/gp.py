@@ -5,7 +5,8 @@ Notation:
     y         [n]        the observations, less their prior mean
     G         [c, n, n]  each part's covariance between the observations, at scale 1
     s         [c]        each part's scale, as a factor on its standard deviation
-    K         [n, n]     the covariance between the observations, noise included: the sum of s[i]^2 G[i]
+    common               the variance of an offset that all observations share
+    K         [n, n]     the covariance between the observations, noise included: common + sum of s[i]^2 G[i]
     B         [p, n]     the covariance between the candidates and the observations
     v         [p]        each candidate's prior variance
 
@@ -26,21 +27,24 @@ def surprise(gram: np.ndarray, observed: np.ndarray) -> np.ndarray:
     return np.linalg.solve(gram, observed[:, None])[..., 0] @ observed + np.linalg.slogdet(gram)[1]
 
 
-def choose_scales(grams: np.ndarray, observed: np.ndarray, levels: np.ndarray, costs: np.ndarray) -> np.ndarray:
-    """Gives the s that makes y least surprising, changing one part at a time.
+def choose_scales(
+    grams: np.ndarray, common: float, observed: np.ndarray, levels: np.ndarray, costs: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Gives the s that makes y least surprising, changing one part at a time, and that surprise with its costs.
 
     Each scale is one of `levels`, of which the first is the usual one. `costs[part, level]` is added to the surprise.
     """
     chosen, parts = np.zeros(len(grams), int), np.arange(len(grams))
     for _ in range(_MOST_MOVES):
-        variances = levels[chosen] ** 2
+        variances, paid = levels[chosen] ** 2, costs[parts, chosen]
         changes = (levels**2 - variances[:, None])[..., None, None] * grams[:, None]
-        scores = surprise(np.tensordot(variances, grams, 1) + changes, observed) + costs - costs[parts, chosen, None]
+        scores = surprise(common + np.tensordot(variances, grams, 1) + changes, observed)
+        scores += paid.sum() - paid[:, None] + costs
         part, level = np.unravel_index(scores.argmin(), scores.shape)
         if level == chosen[part]:
             break
         chosen[part] = level
-    return levels[chosen]
+    return levels[chosen], float(scores.min())
 
 
 def posterior_mean(between: np.ndarray, gram: np.ndarray, observed: np.ndarray) -> np.ndarray:

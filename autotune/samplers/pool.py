@@ -7,11 +7,13 @@ import numpy as np
 
 from ascend_kernels.batch import Batch
 from ascend_kernels.config import FIELDS
+from ascend_kernels.kernel import Proposal
 from ascend_kernels.labels import first_of_each, rank_within
 from ascend_kernels.problem import Problem
 from autotune.accuracy.uncertainty import likely_chips
 from autotune.samplers.screening import Judge, Screened, every_tile, screen
 from autotune.samplers.traits import SIDES, is_power_of_two
+from autotune.space.numbering import number_of
 from autotune.space.space import Space
 
 _DOUBT = 0.1
@@ -34,11 +36,18 @@ class Pool:
 
     def __init__(self, space: Space, judge: Judge, seeds: Batch):
         """`seeds` are the defaults."""
-        self.space, self._judge, self._seeds = space, judge, seeds
+        self._space, self._judge, self._seeds = space, judge, seeds
+        self.extras = space.settings.extras
+
+    def number_of(self, proposal: Proposal) -> int | None:
+        return number_of(self._space, proposal)
+
+    def proposals(self, numbers: np.ndarray) -> list[Proposal]:
+        return self._space.proposals(numbers)
 
     def opening(self) -> Batch:
         """Gives the configs to choose from before any trial."""
-        space = self.space
+        space = self._space
         if space.legal <= _WHOLE:
             return self._admitted(space.batch(np.arange(space.legal)).distinct().timed())
         own, *others = map(self._screened, (space.problem, *likely_problems(space.problem, _SCREENINGS)))
@@ -49,14 +58,14 @@ class Pool:
 
     def neighbours(self, number: int) -> Batch:
         """Gives, for each value of each field, the fastest config that has this one's tile and its body or schedule."""
-        index = int(np.searchsorted(self.space.firsts, number, side="right")) - 1
-        part, found = self.space.parts[index], []
-        body, schedule = part.split(np.array([number - self.space.firsts[index]]))
+        index = int(np.searchsorted(self._space.firsts, number, side="right")) - 1
+        part, found = self._space.parts[index], []
+        body, schedule = part.split(np.array([number - self._space.firsts[index]]))
         bodies, schedules = (
             _some(rows.of_groups(part.bodies.group[body])[0]) for rows in (part.bodies, part.schedules)
         )
         for pairs in (np.broadcast_arrays(bodies, schedule), np.broadcast_arrays(body, schedules)):
-            batch = _fastest_first(self._admitted(part.batch(self.space.problem, *pairs).timed()))
+            batch = _fastest_first(self._admitted(part.batch(self._space.problem, *pairs).timed()))
             found.append(batch[np.unique(np.concatenate([first_of_each(batch.configs[name]) for name in FIELDS]))])
         return Batch.join(*found)
 
@@ -65,7 +74,7 @@ class Pool:
         return batch[is_admitted] if is_admitted.any() else batch
 
     def _screened(self, problem: Problem) -> Screened:
-        elsewhere = copy(self.space)
+        elsewhere = copy(self._space)
         elsewhere.problem = problem
         screened = screen(elsewhere, self._judge, self._seeds, doubt=_DOUBT)
         screened = screened[first_of_each(screened.batch.labels)]
@@ -74,7 +83,7 @@ class Pool:
 
     def _tiles(self) -> Batch:
         """Gives a fast config of each tile, whatever the model thinks of it. Round tiles are never left out."""
-        tiles = _fastest_first(self._admitted(every_tile(self.space)))
+        tiles = _fastest_first(self._admitted(every_tile(self._space)))
         tiles = tiles[first_of_each(tiles.field_labels(SIDES))]
         is_round = np.all([is_power_of_two(tiles.configs[name]) for name in SIDES], axis=0)
         return tiles[np.union1d(np.flatnonzero(is_round), _some(np.arange(len(tiles)), _MOST_TILES))]
