@@ -130,7 +130,8 @@ _PRUNING_ORDER = (
     *("keeps_all_k", "light_reduction", "algorithm", "layout", "full_load"),
     *("held", "repack_a", "repack_b", "l0_buffers", "l0_buffers_b", "base_m", "base_n", "step_m", "step_n"),
     *("core_m", "core_n", "l0c_buffers", "unit_flag", "base_k", "buffer_depth", "buffer_depth_b", "bank_split"),
-    *("k_l1_a", "k_l1_b", "scale_k_l1", "k_cut", "order", "cores", "k_splits", "tail_m", "tail_n"),
+    *("k_l1_a", "k_l1_b", "scale_k_l1"),
+    *("heights", "split_last_group", "k_cut", "order", "block_m", "block_n", "cores", "k_splits", "tail_m", "tail_n"),
     *("merge_m", "merge_m_size", "merge_n", "merge_n_size", "shuffle_k", "preload"),
 )
 
