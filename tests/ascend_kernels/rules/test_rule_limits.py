@@ -39,6 +39,12 @@ swat | merge_n_size=0 | merge_n_size=-1 | R1 range | merge_n_size is -1
 swat | base_k=128 k_l1_a=128 | k_l1_a=64 | R1 range | base_k is 128, longer than an L1 chunk of 64
 swat | base_k=128 k_l1_a=256 | k_l1_a=320 | R1 range | k_l1_a is 320, not a whole number of steps of base_k 128
 swat | dtype=mxfp4 base_m=16 base_n=16 k_l1_a=15360 | k_l1_a=16384 | R1 range | 256 steps of base_k 64, and the 8 bits of stepK hold 255
+generic | groups=4 algorithm=k_tail unit_flag=1 | algorithm=split_k | groups | with algorithm plain or k_tail
+generic | groups=4 order=diagonal | order=column_runs | groups | order column_runs does not
+generic | groups=2 heights=even | groups=1 | groups | for a problem with groups
+generic | order=diagonal block_n=4 | order=blocks:4x8 | L2 blocks | takes no block_m or block_n
+generic | even_cols=64 | even_cols=63 | even columns | tiles of 32 to base_n columns
+generic | main_cols=63 even_cols=2 | even_cols=3 | even columns | main_cols 63 and even_cols 3
 generic | buffer_depth=8 | buffer_depth=9 | R1 range | buffer_depth is 9, outside 1 to 8
 generic | l0_buffers=4 | l0_buffers=5 | R1 range | l0_buffers is 5, outside 1 to 4
 generic | l0c_buffers=4 | l0c_buffers=5 | R1 range | l0c_buffers is 5, outside 1 to 4
