@@ -1,4 +1,4 @@
-"""Seeded problems for the tuners to meet, and the best config known for each."""
+"""The best config that is known in a space, against which tuners are judged."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,6 @@ import numpy as np
 
 from ascend_kernels.batch import Batch
 from ascend_kernels.labels import first_of_each, labels_of
-from ascend_kernels.problem import Problem, make_problem
 from autotune.space.space import Space
 from autotune.tuning.search import Search
 
@@ -14,21 +13,6 @@ TimesOf = Callable[[Batch], np.ndarray]
 
 _RANDOM_CONFIGS = 4000
 _POLISHED_TILES = 24
-
-
-def draw_problems(seed: int, count: int) -> list[Problem]:
-    """Log-uniform sizes, of which one in three is ragged."""
-    rng = np.random.default_rng(seed)
-
-    def size(low: int, high: int, multiple: int) -> int:
-        value = int(np.exp(rng.uniform(np.log(low), np.log(high))))
-        return value if rng.random() < 1 / 3 else max(multiple, value // multiple * multiple)
-
-    dtypes = ("mxfp8", "bf16", "mxfp8")
-    return [
-        make_problem(m=size(16, 8192, 16), k=size(512, 16384, 256), n=size(512, 16384, 256), dtype=dtypes[index % 3])
-        for index in range(count)
-    ]
 
 
 def best_known(space: Space, times_of: TimesOf, starts: np.ndarray) -> float:

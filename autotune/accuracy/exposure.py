@@ -55,13 +55,13 @@ CAUSES = {
 LEANING = np.array([cause.leans for cause in CAUSES.values()])
 _SHARED_BY = np.array([cause.shared_by for cause in CAUSES.values() if cause.shared_by != SAME_MODE])
 _IS_METHOD = np.array([is_method(field) for field in MODES])
-_MODE_CAUSES = np.column_stack([_IS_METHOD, ~_IS_METHOD]).astype(float)
+MODE_CAUSES = np.column_stack([_IS_METHOD, ~_IS_METHOD]).astype(float)
 _ALGORITHM = [field.name for field in MODES].index("algorithm")
 
 # Distances, in the units of `likeness`.
-_MODE_APART = 0.5  # between configs that differ in one mode, or in their order
+MODE_APART = 0.5  # between configs that differ in one mode, or in their order
 _NEW_PROBLEM_APART = 0.5  # from all measurements, for each unmeasured option
-_ALIKE_WITHIN = 2.0  # configs this far apart share 1/e of what the timer lacks
+ALIKE_WITHIN = 2.0  # configs this far apart share 1/e of what the timer lacks
 _LEAST_DISTANCE_SHARE = 0.3  # an odd config can go wrong even where its loads seem to have time to spare
 
 
@@ -88,23 +88,23 @@ class Exposure:
 
     def variances(self) -> np.ndarray:
         """Gives, for each row and cause, the variance of its error if the cause's size were 1."""
-        return np.concatenate([self.amounts**2, self.unmeasured @ _MODE_CAUSES], axis=-1)
+        return np.concatenate([self.amounts**2, self.unmeasured @ MODE_CAUSES], axis=-1)
 
     def covariances(self, other: "Exposure") -> np.ndarray:
         """As `variances`, between each row and the other's. Both must be of one problem."""
         same_modes = self.modes == other.modes
         changes = (~same_modes).sum(axis=-1) + (self.order != other.order)
-        apart = np.sqrt(((self.coordinates - other.coordinates) ** 2).sum(axis=-1) + changes * _MODE_APART**2)
+        apart = np.sqrt(((self.coordinates - other.coordinates) ** 2).sum(axis=-1) + changes * MODE_APART**2)
         same_kernel = self.kernel == other.kernel
         shares = (
             np.ones_like(apart),
-            np.exp(-apart / _ALIKE_WITHIN),
+            np.exp(-apart / ALIKE_WITHIN),
             same_modes[..., _ALGORITHM],
             same_kernel,
             same_kernel & (self.config == other.config),
         )
         shared = self.amounts * other.amounts * np.stack(shares, axis=-1)[..., _SHARED_BY]
-        return np.concatenate([shared, (self.unmeasured & same_modes) @ _MODE_CAUSES], axis=-1)
+        return np.concatenate([shared, (self.unmeasured & same_modes) @ MODE_CAUSES], axis=-1)
 
     def leanings(self) -> np.ndarray:
         """Gives, for each row and cause, the amount of it that leans."""
