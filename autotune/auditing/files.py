@@ -1,0 +1,61 @@
+"""The files of `audit --out`: a page, and a sweep file for the problems that are worth tuning."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from ascend_kernels.problem import SIZES, make_problem
+from autotune.auditing import wording
+from autotune.auditing.findings import Findings, Row
+from autotune.files.outputs import OutputFolder
+from autotune.tuning.text import microseconds
+
+REPORT, SWEEP_FILE = FILES = ("report.html", "sweep.yaml")
+MAX_LISTED = 1000  # rows on the page
+_HEADING = """\
+# The matmuls of a profile that are worth tuning, the largest headroom first. Run: autotune sweep sweep.yaml --out tuned
+# For shapes with target cann, add `evaluator: torch` to measure on your device.
+"""
+
+
+def write_files(findings: Findings, folder: OutputFolder) -> tuple[Path, ...]:
+    texts = {REPORT: _page(findings)}
+    if rows := [row for row in findings.rows if row.tune_for]:
+        texts[SWEEP_FILE] = _sweep_file(rows)
+    folder.write(texts)
+    folder.remove(name for name in FILES if name not in texts)  # it would be of an earlier profile
+    return tuple(folder.path / name for name in texts)
+
+
+def _page(findings: Findings) -> str:
+    environment = Environment(
+        loader=PackageLoader("autotune.auditing", "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
+    page = environment.get_template("page.html")
+    return page.render(audit=findings, listed=findings.rows[:MAX_LISTED], say=wording, microseconds=microseconds)
+
+
+def _sweep_file(rows: Sequence[Row]) -> str:
+    # A table is exported for one chip, so where the clock varied, all shapes take the lowest.
+    slowest = {row.problem.chip.name: row.problem.chip for row in sorted(rows, key=lambda r: -r.problem.chip.clock_mhz)}
+    specs = {name: json.loads(chip.inline) if chip.inline else chip.spec for name, chip in slowest.items()}
+    data: dict[str, Any]
+    if len(specs) == 1:
+        data = {"chip": next(iter(specs.values())), "shapes": [_shape(row) for row in rows]}
+    else:
+        data = {"shapes": [_shape(row) | {"chip": specs[row.problem.chip.name]} for row in rows]}
+    return _HEADING + yaml.safe_dump(data, sort_keys=False, default_flow_style=None, width=200, allow_unicode=True)
+
+
+def _shape(row: Row) -> dict[str, Any]:
+    problem = row.problem
+    shape: dict[str, Any] = {name: getattr(problem, name) for name in SIZES[:3]} | {"dtype": problem.dtype_label}
+    for name, value in problem.to_dict().items():  # only what a sweep would not take by itself
+        if name not in ("chip", *shape) and getattr(make_problem(chip=problem.chip, **shape), name) != value:
+            shape[name] = value
+    shape |= {"target": row.tune_for} | ({"space": {"layout": "nz"}} if row.nz else {})
+    return shape | ({"op": row.op} if row.op else {}) | {"calls": row.calls, "profiled_us": round(row.profiled_us, 3)}

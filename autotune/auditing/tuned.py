@@ -1,0 +1,63 @@
+"""The best that one code base can do for a profiled problem."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ascend_kernels.batch import Batch
+from ascend_kernels.targets import ANY, TARGETS, cann
+from autotune.profiles.operators import reads_bank
+from ascend_kernels.targets.cann.reach import probably_skips_quant_bank
+from autotune.auditing.findings import Profiled
+from autotune.explanation.hints import leaders_of
+from autotune.options import SearchOptions
+from autotune.tuning.search import Search
+from hwmodel.support.errors import InputError, NoConfigError
+
+_NEAR_PROFILE = 1.1  # a vendor's tiling that is predicted within this factor of a profiled time can stand for the best
+
+
+class Tuned:
+    """Raises InputError or NoConfigError if the target cannot run the problem."""
+
+    def __init__(self, profiled: Profiled, target: str, *, at_limit: bool):
+        options = SearchOptions(target=target, space={"layout": "nz"} if profiled.nz else None)
+        self.search, self.target = Search(profiled.problem, options), target
+        self.default = self.search.defaults.at(np.array([profiled.problem.m]))
+        spares_search = at_limit and self.default.time_us[0] <= _NEAR_PROFILE * profiled.profiled_us
+        self.best = self.default if spares_search else self._recommended()
+
+    def _recommended(self) -> Batch:
+        """Gives the config that a sweep of this target would hand out."""
+        search = self.search
+        rows = search.screened.batch.join(search.defaults.contenders(np.array([search.problem.m])).timed())
+        if not len(rows := rows[search.policy.admitted(rows)]):
+            raise NoConfigError(f"no config of {self.target} can be recommended")
+        return rows[search.policy.ranking(rows)[:1]]
+
+    @cached_property
+    def leaders(self) -> Batch:
+        return leaders_of(self.search).join(self.best)
+
+
+def own_kernel(profiled: Profiled, *, at_limit: bool) -> Tuned | None:
+    """Tunes the first code base that can run the problem as it is stored, or else the chip with no known kernel."""
+    for target in (*(each for each in TARGETS.values() if each.by_default and each is not ANY), ANY):
+        if tuned := _if_possible(profiled, target.name, at_limit):
+            return tuned
+    return None
+
+
+def bank_entry(profiled: Profiled, *, at_limit: bool) -> Tuned | None:
+    """Tunes the operator that ran, if it would look the problem up in a bank."""
+    skips_bank = probably_skips_quant_bank(profiled.problem)
+    if skips_bank or not reads_bank(profiled.op, profiled.problem):
+        return None
+    return _if_possible(profiled, cann.TARGET.name, at_limit)
+
+
+def _if_possible(profiled: Profiled, target: str, at_limit: bool) -> Tuned | None:
+    try:
+        return Tuned(profiled, target, at_limit=at_limit)
+    except (InputError, NoConfigError):
+        return None

@@ -1,0 +1,92 @@
+"""Hints: the changes to a problem that surely pay, for the kernel that would run it before and after."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ascend_kernels.batch import Batch
+from ascend_kernels.config import NZ
+from ascend_kernels.labels import first_of_each
+from ascend_kernels.problem import Problem
+from autotune.accuracy.uncertainty import MIN_GAIN
+from autotune.explanation.changes import changes_to
+from autotune.explanation.savings import Saving, saving_over_model, saving_over_profile
+from autotune.tuning.search import Search
+from hwmodel.support.errors import InputError
+
+# Gives the timed config that would run a problem, with its weight as NZ or not; or None if there is no such config.
+Tiler = Callable[[Problem, bool], Batch | None]
+
+_LEADERS = 24  # tiles that are tried on each changed problem, in place of a search of its own
+
+
+@dataclass(frozen=True)
+class Hint:
+    """Hints are alternatives: their savings do not add up."""
+
+    kind: str
+    saves_us: float
+    saves_low_us: float  # the low end of its range
+    text: str
+
+
+def find_hints(before: Batch, tiler: Tiler, profiled_us: float | None = None, *, stands_in: bool = False) -> list[Hint]:
+    """Gives the best change of each kind that pays, the least work first. Savings are those of one call.
+
+    `before` is the one timed config that runs now. If it only `stands_in` for the kernel that was profiled, a change
+    must also beat the profiled time by more than the whole error of a prediction.
+    """
+    best: dict[str, Hint] = {}
+    for change in changes_to(before.problem, nz=bool(before.configs["layout"][0] == NZ)):
+        after = tiler(change.problem, change.nz)
+        if after is None or not (saving := saving_over_model(after, before, profiled_us, change.runs)):
+            continue
+        if stands_in and profiled_us:
+            if not (room := saving_over_profile(after, profiled_us / change.runs)):
+                continue
+            saving = Saving(saving.likely_us, min(saving.low_us, room.low_us * change.runs))
+        # The smaller change of a kind comes first, and a larger one has to be clearly better.
+        if change.kind not in best or saving.likely_us - best[change.kind].saves_us > MIN_GAIN * before.time_us[0]:
+            best[change.kind] = Hint(change.kind, *saving, change.advice)
+    return list(best.values())
+
+
+def leaders_of(search: Search) -> Batch:
+    """Gives the fastest config of each of a search's fastest tiles, timed."""
+    screened = search.screened[np.flatnonzero(search.policy.admitted(search.screened.batch))]
+    return screened.batch[np.sort(first_of_each(screened.tile_labels))[:_LEADERS]]
+
+
+def tuned_hints(
+    search: Search, leaders: Batch, profiled_us: float | None = None, *, stands_in: bool = False
+) -> list[Hint]:
+    """Gives the hints for a user who tunes with this search, both now and after the change.
+
+    The fastest of the timed `leaders` counts as running now, so that no hint takes the credit for tuning.
+    """
+
+    def tiler(problem: Problem, nz: bool) -> Batch | None:
+        space = {**(search.options.space or {}), "layout": "nz" if nz else "nd"}
+        try:
+            return _retuned(Search(problem, replace(search.options, target=search.target, space=space)), leaders)
+        except InputError:  # the target has no kernel for the changed problem
+            return None
+
+    return find_hints(leaders[leaders.fastest_first()[:1]].timed(), tiler, profiled_us, stands_in=stands_in)
+
+
+def _retuned(search: Search, leaders: Batch) -> Batch | None:
+    """Gives what the search would recommend among its defaults and another problem's leaders."""
+    problem, settings = search.problem, search.settings
+    batch = search.defaults.contenders(np.array([problem.m]))
+    for kernel, _, own in leaders.by_kernel():
+        if kernel in settings.kernels:
+            codes = {name: own.configs[name] for name in kernel.tunes}
+            if "layout" in codes:
+                codes["layout"] = np.full(len(own), settings.codes["layout"][0])
+            moved = Batch.of_kernel(problem, kernel, kernel.records(problem, codes, len(own)), settings.offered)
+            batch = batch.join(moved[settings.usable(moved)])
+    if not len(batch := batch[search.policy.admitted(batch)].timed()):
+        return None
+    return batch[search.policy.ranking(batch)[:1]]
