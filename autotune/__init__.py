@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from autotune.arrays.product import matmul as matmul
     from autotune.arrays.quantizers import quantize_int8 as quantize_int8
     from autotune.arrays.quantizers import quantize_mx as quantize_mx
+    from autotune.auditing.run import audit as audit
     from autotune.chip_list import chips as chips
     from autotune.explanation.explainer import explain as explain
     from autotune.prediction import predict as predict
@@ -25,6 +26,7 @@ _HOMES = {
     "InputError": "hwmodel.support.errors",
     "NoConfigError": "hwmodel.support.errors",
     "Rule": "ascend_kernels.rule",
+    "audit": "autotune.auditing.run",
     "chips": "autotune.chip_list",
     "explain": "autotune.explanation.explainer",
     "load_table": "autotune.table",

@@ -9,6 +9,7 @@ import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ascend_kernels.problem import SIZES, make_problem
+from ascend_kernels.targets import cann
 from autotune.auditing import wording
 from autotune.auditing.findings import Findings, Row
 from autotune.files.outputs import OutputFolder
@@ -48,7 +49,7 @@ def _sweep_file(rows: Sequence[Row]) -> str:
         data = {"chip": next(iter(specs.values())), "shapes": [_shape(row) for row in rows]}
     else:
         data = {"shapes": [_shape(row) | {"chip": specs[row.problem.chip.name]} for row in rows]}
-    return _HEADING + yaml.safe_dump(data, sort_keys=False, default_flow_style=None, width=200, allow_unicode=True)
+    return _HEADING + yaml.safe_dump(data, sort_keys=False, default_flow_style=None, width=120, allow_unicode=True)
 
 
 def _shape(row: Row) -> dict[str, Any]:
@@ -58,4 +59,6 @@ def _shape(row: Row) -> dict[str, Any]:
         if name not in ("chip", *shape) and getattr(make_problem(chip=problem.chip, **shape), name) != value:
             shape[name] = value
     shape |= {"target": row.tune_for} | ({"space": {"layout": "nz"}} if row.nz else {})
+    if row.tune_for == row.target != cann.TARGET.name:  # so that the sweep hands out nothing slower than was promised
+        shape["baseline"] = {"kernel": row.kernel, **(row.config or {})}
     return shape | ({"op": row.op} if row.op else {}) | {"calls": row.calls, "profiled_us": round(row.profiled_us, 3)}

@@ -40,6 +40,7 @@ class Row(Profiled):
     range_us: list[float] | None = None
     target: str | None = None  # of the kernel that takes `best_us`
     kernel: str | None = None
+    config: dict[str, Any] | None = None  # its tuned fields
     bottleneck: Bottleneck | None = None  # of that kernel
     uncalibrated: list[str] = field(default_factory=list)
     headroom_us: float = 0.0
@@ -80,6 +81,11 @@ class Findings:
         return sum(row.headroom_low_us for row in self.rows)
 
     @property
+    def unexplained_us(self) -> float:
+        """The headroom of rows that may have none: the tiling that we believe ran is as fast as our best."""
+        return sum(row.headroom_us for row in self.rows if not row.headroom_low_us)
+
+    @property
     def saves_us(self) -> float:
         """What the best action of each row saves, changes to the problems included."""
         return sum(row.saves_us for row in self.rows)
@@ -90,7 +96,15 @@ class Findings:
         return pd.DataFrame([_cells(row) for row in self.rows])
 
     def to_dict(self) -> dict[str, Any]:
-        totals = ("device_us", "profiled_us", "unread_us", "headroom_us", "headroom_low_us", "saves_us")
+        totals = (
+            "device_us",
+            "profiled_us",
+            "unread_us",
+            "headroom_us",
+            "headroom_low_us",
+            "unexplained_us",
+            "saves_us",
+        )
         return {name: getattr(self, name) for name in totals} | {
             "headroom_share": self.headroom_us / self.device_us,
             "rows": [row.to_dict() for row in self.rows],

@@ -12,7 +12,6 @@ from ascend_kernels.batch import Batch
 from ascend_kernels.kernel import Proposal
 from ascend_kernels.problem import Problem
 from ascend_kernels.targets import ANY, cann
-from autotune.profiles.operators import reads_bank
 from ascend_kernels.targets.cann.bank import MATMUL
 from ascend_kernels.timing.roofline import highest_limit
 from autotune.accuracy.uncertainty import time_ranges, uncalibrated_marks
@@ -24,6 +23,7 @@ from autotune.explanation.changes import TRANSPOSE
 from autotune.explanation.hints import Hint, find_hints, tuned_hints
 from autotune.explanation.savings import Saving, saving_over_model, saving_over_profile
 from autotune.export.formats import FORMATS
+from autotune.profiles.operators import reads_bank
 from autotune.tuning.text import microseconds
 
 _AT_LIMIT = 0.93  # of the profiled time is the launch and the physical limit: no range of ours is as narrow as the rest
@@ -79,6 +79,7 @@ class _Judgement:
             range_us=[float(times.low_us[0]), float(times.high_us[0])],
             target=kernel.target,
             kernel=kernel.name,
+            config={name: config[name] for name in kernel.tunes},
             bottleneck=find_bottleneck(problem, config, dissect(problem, config)),
             uncalibrated=uncalibrated_marks(fastest.best)[0],
             headroom_us=calls * headroom.likely_us,

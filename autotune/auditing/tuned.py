@@ -6,15 +6,17 @@ import numpy as np
 
 from ascend_kernels.batch import Batch
 from ascend_kernels.targets import ANY, TARGETS, cann
-from autotune.profiles.operators import reads_bank
 from ascend_kernels.targets.cann.reach import probably_skips_quant_bank
+from autotune.accuracy.uncertainty import time_ranges
 from autotune.auditing.findings import Profiled
 from autotune.explanation.hints import leaders_of
 from autotune.options import SearchOptions
+from autotune.profiles.operators import reads_bank
 from autotune.tuning.search import Search
 from hwmodel.support.errors import InputError, NoConfigError
 
 _NEAR_PROFILE = 1.1  # a vendor's tiling that is predicted within this factor of a profiled time can stand for the best
+_MOST_BEHIND = 1.25  # a config that is slower than the fastest by this factor is not weighed
 
 
 class Tuned:
@@ -25,15 +27,27 @@ class Tuned:
         self.search, self.target = Search(profiled.problem, options), target
         self.default = self.search.defaults.at(np.array([profiled.problem.m]))
         spares_search = at_limit and self.default.time_us[0] <= _NEAR_PROFILE * profiled.profiled_us
-        self.best = self.default if spares_search else self._recommended()
+        if spares_search:
+            self.best = self.default
+        else:
+            self.best = self._recommended() if target == cann.TARGET.name else self._surest()
 
     def _recommended(self) -> Batch:
-        """Gives the config that a sweep of this target would hand out."""
+        """Gives the config that a sweep would hand out, since a bank gets no other."""
+        rows = self._candidates()
+        return rows[self.search.policy.ranking(rows)[:1]]
+
+    def _surest(self) -> Batch:
+        """Gives the config whose range ends lowest. The very fastest prediction is often one that is least sure."""
+        rows = self._candidates()
+        return rows[np.argmin(time_ranges(rows).high_us, keepdims=True)]
+
+    def _candidates(self) -> Batch:
         search = self.search
         rows = search.screened.batch.join(search.defaults.contenders(np.array([search.problem.m])).timed())
         if not len(rows := rows[search.policy.admitted(rows)]):
             raise NoConfigError(f"no config of {self.target} can be recommended")
-        return rows[search.policy.ranking(rows)[:1]]
+        return rows[rows.time_us <= _MOST_BEHIND * rows.time_us.min()]
 
     @cached_property
     def leaders(self) -> Batch:

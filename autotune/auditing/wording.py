@@ -10,7 +10,9 @@ _LONGEST_NAME = 40
 
 def amount(time_us: float) -> str:
     """Writes a total, which may be anything from microseconds to minutes."""
-    return f"{time_us:,.1f} us" if time_us < 100 else f"{time_us:,.0f} us" if time_us < 1e4 else f"{time_us / 1e3:,.1f} ms"
+    return (
+        f"{time_us:,.1f} us" if time_us < 100 else f"{time_us:,.0f} us" if time_us < 1e4 else f"{time_us / 1e3:,.1f} ms"
+    )
 
 
 def printable(text: str) -> str:
@@ -35,6 +37,11 @@ def headline(findings: Findings) -> list[str]:
         f"Matmuls take {amount(findings.profiled_us)} ({share(findings.profiled_us)}), in {count} "
         f"problem{'s' * (count > 1)}{f', {with_room} with headroom' * bool(with_room)}."
     )
+    if findings.unexplained_us:
+        lines.append(
+            f"Of the headroom, {amount(findings.unexplained_us)} is in doubt: those calls ran slower than we predict "
+            "for their own tiling, so tuning may not help."
+        )
     if findings.saves_us > findings.headroom_us * 1.001:
         lines.append(
             f"If shapes and layouts may change too, the best action for each saves {amount(findings.saves_us)} "
@@ -76,9 +83,12 @@ def verdict(row: Row) -> str:
     reached = f"It ran at {row.limit_us / row.profiled_us:.0%} of the {row.limit.replace('hbm', 'HBM')} limit."
     if row.bottleneck is None:
         return reached
-    if row.headroom_us:
-        return f"{reached} Our best, {row.kernel} ({row.target}), is bound by {row.bottleneck.text}."
-    return f"{reached} Your kernel is already as fast as ours, within our error."
+    if not row.headroom_us:
+        return f"{reached} Your kernel is already as fast as ours, within our error."
+    bound = f"{reached} Our best, {row.kernel} ({row.target}), is bound by {row.bottleneck.text}."
+    if row.range_us and row.profiled_us <= row.range_us[1]:
+        return f"{bound} We know the tiling that ran, so the gain over it is surer than our time."
+    return bound
 
 
 def saving(action: Hint) -> str:

@@ -16,7 +16,7 @@ from autotune.version import __version__
 from hwmodel.support.errors import InputError, NoConfigError
 
 COMMANDS = (
-    *("search", "score", "verify", "explain", "sweep", "layers", "lookup", "export"),
+    *("audit", "search", "score", "verify", "explain", "sweep", "layers", "lookup", "export"),
     *("import", "validate", "calibrate", "report", "chips"),
 )
 

@@ -12,7 +12,8 @@ from hwmodel.timing.transfers import constants_of, shared_cycles
 
 # These shares are our judgement of when a reader would blame a cause.
 _MAIN_PART = 0.4  # of the time, for the launch or the reduction
-_SATURATED = 0.75  # of the time after the launch, for the cubes, HBM or L2
+_AT_PEAK = 0.85  # of the time after the launch, for the cubes: then it hardly matters what else is full
+_SATURATED = 0.75  # of that time, for the cubes, HBM or L2
 _FEW_CORES = 0.75  # of the chip's cores have work
 _UNEVEN = 0.2  # of the time after the launch is the last core's work beyond an even share
 
@@ -21,7 +22,7 @@ _CAUSES = {
     "reduction": "adding up the slices of K",
     "cube": "the cube's peak rate",
     "hbm": "HBM bandwidth",
-    "l2": "L2 bandwidth: the cores read the same operands many times",
+    "l2": "L2 bandwidth",
     "tiles": "too few tiles to keep all cores busy",
     "padding": "padding: the cube multiplies whole fractals of 16 rows",
     "loads": "the pace of each core's loads (MTE2), below the bandwidth of HBM and L2",
@@ -50,7 +51,9 @@ def _kind(problem: Problem, config: Config, anatomy: Anatomy) -> str:
         return "launch"
     if parts["reduce"] >= _MAIN_PART * anatomy.time_us:
         return "reduction"
-    running_us, constants = anatomy.time_us - parts["launch"] - parts["reduce"], constants_of(chip)[0]
+    running_us, constants = anatomy.time_us - parts["launch"] - parts["reduce"], constants_of(chip).view(np.recarray)[0]
+    if parts["useful"] >= _AT_PEAK * running_us:
+        return "cube"
     shared_us = {
         "cube": parts["useful"],
         "hbm": shared_cycles(constants, float(anatomy.traffic_bytes["hbm"]), 0.0) / chip.clock_mhz,

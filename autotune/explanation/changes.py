@@ -79,7 +79,9 @@ def _padded_sizes(size: int, bits: int) -> list[int]:
     line = LINE_BYTES * 8 // bits
     sizes = {round_up(size, step) for step in (FRACTAL, line // 2, line)}
     sizes |= {each + line for each in sizes if each * bits // 8 % _CROWDED_PITCH_BYTES == 0}
-    return sorted(int(each) for each in sizes if size < each <= max(size * (1 + _MOST_PADDING), round_up(size, FRACTAL)))
+    return sorted(
+        int(each) for each in sizes if size < each <= max(size * (1 + _MOST_PADDING), round_up(size, FRACTAL))
+    )
 
 
 def _copy_us(problem: Problem, width: int, dtype: str) -> float:

@@ -12,8 +12,10 @@ from ascend_kernels.kernel import Proposal
 from ascend_kernels.problem import Problem
 from ascend_kernels.targets import kernels_for
 from autotune.accuracy.uncertainty import gain_ranges
+from autotune.explanation.bottleneck import find_bottleneck
 from autotune.explanation.differences import differences
 from autotune.explanation.findings import GIVEN, NARROWED, RECOMMENDED, Subject
+from autotune.explanation.hints import Hint, leaders_of, tuned_hints
 from autotune.explanation.result import Explanation, Rejection
 from autotune.explanation.trace import write_trace
 from autotune.keywords import SearchKeywords, with_listed_keywords
@@ -49,17 +51,25 @@ def explain(
         return _rejection(job, choice)
     if trace is not None:
         write_trace(problem, choice.config, trace)
-    default = _default(job)
+    default, subject = _default(job), Subject.of(problem, proposal)
     return Explanation(
         problem=problem,
         origin=GIVEN if choice.literal else NARROWED if search_options.space else RECOMMENDED,
-        subject=Subject.of(problem, proposal),
+        subject=subject,
         default=default and Subject.of(problem, default),
         filled_in=choice.filled_in,
         gain_range=default and _gain_range(problem, proposal, default),
         gain_over=default and job.defaults.describe(default.kernel),
         differences=differences(problem, default, proposal) if default else [],
+        bottleneck=find_bottleneck(problem, choice.config, subject),
+        hints=_hints(job, choice),
     )
+
+
+def _hints(job: Search, choice: Choice) -> list[Hint]:
+    """A whole tiling is kept through each change. Any other is tuned again, within the settings."""
+    own = Batch.of(job.problem, [Proposal(choice.kernel, choice.config)], job.settings.offered).timed()
+    return tuned_hints(job, own if choice.literal else own.join(leaders_of(job)))
 
 
 def _gain_range(problem: Problem, proposal: Proposal, default: Proposal) -> list[float]:

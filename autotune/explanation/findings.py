@@ -9,7 +9,9 @@ from ascend_kernels.problem import Problem
 from ascend_kernels.timing.roofline import highest_limit
 from autotune.accuracy.uncertainty import time_ranges, uncalibrated_marks
 from autotune.explanation.anatomy import Anatomy, dissect
+from autotune.explanation.bottleneck import Bottleneck
 from autotune.explanation.differences import Difference
+from autotune.explanation.hints import Hint
 from autotune.table.sources import MODEL
 
 GIVEN, NARROWED, RECOMMENDED = "given", "narrowed", "recommended"
@@ -54,6 +56,8 @@ class LegalFindings:
     gain_range: list[float] | None
     gain_over: str | None  # what the default is
     differences: list[Difference]  # from the default to the subject, in order
+    bottleneck: Bottleneck
+    hints: list[Hint]  # changes to the problem that would pay, the least work first
 
     @property
     def gain(self) -> float | None:
@@ -74,6 +78,8 @@ class LegalFindings:
             "gain_range": self.gain_range,
             "gain_over": self.gain_over,
             "differences": [asdict(each) for each in self.differences],
+            "bottleneck": asdict(self.bottleneck),
+            "hints": [asdict(each) for each in self.hints],
         }
 
 

@@ -38,7 +38,7 @@ def find_hints(before: Batch, tiler: Tiler, profiled_us: float | None = None, *,
     must also beat the profiled time by more than the whole error of a prediction.
     """
     best: dict[str, Hint] = {}
-    for change in changes_to(before.problem, nz=bool(before.configs["layout"][0] == NZ)):
+    for change in changes_to(before.problem_of(0), nz=bool(before.configs["layout"][0] == NZ)):
         after = tiler(change.problem, change.nz)
         if after is None or not (saving := saving_over_model(after, before, profiled_us, change.runs)):
             continue

@@ -45,14 +45,25 @@ def _describe_explanation(explanation: LegalFindings) -> str:
         [
             *_heading(title, subject),
             *[wrapped(explanation.filled_in, "  From the kernel's default: ")] * bool(explanation.filled_in),
+            wrapped(f"It is bound by {explanation.bottleneck.text}.", "  "),
             wrapped(describe_limit(problem, subject.time_us, subject.bounding_pipe), "  "),
             *(wrapped(warning, "  ") for warning in warnings(subject)),
         ],
         _breakdown(columns),
         _resources(subject),
         _differences(explanation),
+        _hints(explanation),
     ]
-    return "\n\n".join("\n".join(lines) for lines in paragraphs)
+    return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
+
+
+def _hints(explanation: LegalFindings) -> list[str]:
+    texts = [
+        f"{hint.kind} saves {microseconds(hint.saves_us)} us (low end {microseconds(hint.saves_low_us)}). {hint.text}"
+        for hint in explanation.hints
+    ]
+    head = "If the problem may change (predicted savings, which do not add up)"
+    return [head, *(wrapped(text, "  - ") for text in texts)] if texts else []
 
 
 def _describe_rejection(rejection: IllegalFindings) -> str:

@@ -27,10 +27,12 @@ def saving_over_model(after: Batch, before: Batch, profiled_us: float | None = N
     A profile of `before` can only lower the saving: time that the model does not explain is not known to go away.
     """
     before_us, after_us = float(before.time_us[0]), runs * float(after.time_us[0])
-    start_us = min(before_us, profiled_us or before_us)
     low_gain = 1 - runs * (1 - float(gain_ranges(after, before).low[0]))
-    likely_us = start_us - after_us
-    return _if_sure(Saving(likely_us, min(likely_us, low_gain * start_us)), profiled_us or before_us)
+    if low_gain <= 0 or after_us >= before_us:
+        return None
+    likely_us = min(before_us, profiled_us or before_us) - after_us
+    sure_share = min(1.0, low_gain / (1 - after_us / before_us))
+    return _if_sure(Saving(likely_us, sure_share * likely_us), profiled_us or before_us)
 
 
 def _if_sure(saving: Saving, whole_us: float) -> Saving | None:

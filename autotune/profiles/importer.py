@@ -24,7 +24,7 @@ from hwmodel.formats import format_name
 from hwmodel.support.errors import InputError
 from hwmodel.support.parsing import one_of, squash
 
-_NOT_A_MATMUL = "not a matmul"
+NOT_A_MATMUL = "not a matmul"
 _NO_SHAPES = "no shapes recorded (give --shape and --dtype, or profile at level 1)"
 _CORE_KINDS = ("", "cube", "mix", "vector")  # what `msprof op` calls an op type
 _MATMUL_WORDS = re.compile("matmul|gemm|gemv")
@@ -142,7 +142,7 @@ class _Importer:
             self._add(matmuls, self._chip_of(matmuls, report), path, report)
         if not report.used:
             reasons = "; ".join(f"{count} x {reason}" for reason, count in report.skipped.items())
-            hint = "; pick your kernel with --name" if list(report.skipped) == [_NOT_A_MATMUL] else ""
+            hint = "; pick your kernel with --name" if list(report.skipped) == [NOT_A_MATMUL] else ""
             raise InputError(f"no usable row: {reasons}{hint}")
 
     def _is_repeat(self, row: Row, path: Path) -> bool:
@@ -155,7 +155,7 @@ class _Importer:
             if self.name.lower() not in row["name"].lower():
                 return "another name than --name"
         elif not _is_matmul(row):
-            return _NOT_A_MATMUL
+            return NOT_A_MATMUL
         if not _duration_us(row):
             return "no duration above zero"
         if _is_shapeless(row) and not {"m", "dtype"} <= self.stated.keys():

@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import BrokenExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
 from uuid import uuid4
@@ -39,11 +39,19 @@ def outcomes(tasks: Mapping[str, Task], jobs: int | None, client: Any) -> Finish
     yield from (_outcome(key, task) for key, task in tasks.items() if key not in shared)
 
 
-def _in_parallel(tasks: Mapping[str, Task], jobs: int) -> Finished:
-    from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+def processes(jobs: int, most: int) -> AbstractContextManager[Any]:
+    """Makes joblib use `jobs` processes, but no more than `most`. They end when this one does."""
+    from joblib import effective_n_jobs, parallel_config
 
-    count, left = min(effective_n_jobs(jobs), len(tasks)), set(tasks)
-    with parallel_config("loky", n_jobs=count, initializer=start_worker, initargs=(os.getpid(), gc.get_threshold()[0])):
+    count, arguments = min(effective_n_jobs(jobs), most), (os.getpid(), gc.get_threshold()[0])
+    return parallel_config("loky", n_jobs=count, initializer=start_worker, initargs=arguments)
+
+
+def _in_parallel(tasks: Mapping[str, Task], jobs: int) -> Finished:
+    from joblib import Parallel, delayed
+
+    left = set(tasks)
+    with processes(jobs, len(tasks)):
         calls = (delayed(_outcome)(key, task) for key, task in tasks.items())
         try:
             for key, outcome in Parallel(return_as="generator_unordered", batch_size=1)(calls):
