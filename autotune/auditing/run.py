@@ -57,7 +57,7 @@ def audit(
     imported = _read([profiles] if isinstance(profiles, str | PathLike) else profiles, stated, name)
     if out is None:
         return _audit(imported, jobs)
-    inputs = [*imported.inputs, *(each.problem.chip.file for each in imported.problems)]
+    inputs: list[Path | str] = [*imported.inputs, *(each.problem.chip.file for each in imported.problems)]
     with output_folder(Path(out), FILES, inputs=inputs, overwrite=overwrite) as folder:
         result = _audit(imported, jobs)
         return replace(result, written=write_files(result, folder))
