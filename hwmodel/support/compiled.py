@@ -1,7 +1,7 @@
 """Marks the functions that numba compiles, without importing numba.
 
 A marked function stays plain Python. Those without branches therefore serve NumPy columns too, which is how the
-rules and the emitter share one memory map. `hwmodel.jit` compiles them into its entry points.
+rules and the emitter share one memory map. `jit.py` compiles them into its entry points.
 """
 
 from collections.abc import Callable

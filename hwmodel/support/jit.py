@@ -3,48 +3,45 @@
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import wraps
+from functools import cache
 from typing import Any
 
 import numba
-from numba.core import event
-from numba.core.compiler_lock import global_compiler_lock
-from numba.extending import register_jitable
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
-from hwmodel.support.compiled import INLINED, MARKED
 from hwmodel.support.digests import source_digest
+from hwmodel.support.garbage import collection_paused
+from hwmodel.support.lowering import EntryCompiler
 
 
-class _CompileNotice(event.Listener):
-    shown = False
+@cache
+def _announce() -> None:
+    print("autotune: compiling the hardware model; this happens once", file=sys.stderr, flush=True)
 
-    def on_start(self, _: event.Event) -> None:
-        if not _CompileNotice.shown:
-            _CompileNotice.shown = True
-            print("autotune: compiling the hardware model; this happens once", file=sys.stderr, flush=True)
 
-    def on_end(self, _: event.Event) -> None:
-        pass
+class _Compiler(EntryCompiler):
+    """numba makes one of these only when the cache does not have the code."""
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        _announce()
+        with collection_paused():
+            return super().compile_extra(function)
+
+
+class _Cache(FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Loads machine code without first importing all that numba can compile, which takes twice as long."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 def entry_point(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compiles `function` at its first call."""
     # numba notices changes in the function's own file only, but it names its cache files after the function.
     function.__qualname__ += f"_{source_digest('hwmodel')}_{source_digest(function.__module__.partition('.')[0])}"
-    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, pipeline_class=_Compiler)(function)
     with suppress(RuntimeError):  # neither the package's folder nor the user's cache is writable
-        dispatcher.enable_caching()
-
-    @wraps(function)
-    def call(*arguments: Any) -> Any:
-        if dispatcher.overloads:
-            return dispatcher(*arguments)
-        with global_compiler_lock, event.install_listener("numba:compile", _CompileNotice()):
-            while MARKED:
-                # Marked functions allocate nothing, and reference counting would cost more than their work.
-                marked = MARKED.pop()
-                options = {"_nrt": False, "no_cfunc_wrapper": True, "forceinline": marked in INLINED}
-                register_jitable(error_model="numpy", **options)(marked)
-            return dispatcher(*arguments)
-
-    return call
+        dispatcher._cache = _Cache(function)
+    return dispatcher
