@@ -47,7 +47,8 @@ class _Parts(_Library):
     def finalize(self) -> None:
         for library in dict.fromkeys(self._linking_libraries):  # numba's own, such as `min`
             self._final_module.link_in(library._get_module_for_linking(), preserve=True)
-        self._linking_libraries, self._shared_module = [], None
+        self._linking_libraries.clear()
+        self._shared_module = None
 
 
 class _Whole(_Library):
