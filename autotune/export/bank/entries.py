@@ -14,7 +14,7 @@ from ascend_kernels.kernel import Proposal
 from ascend_kernels.problem import Problem
 from ascend_kernels.targets import cann
 from ascend_kernels.targets.cann.bank import Key, key_of, kinds_sharing_key, operator_of, sizes_sharing_key
-from autotune.accuracy.uncertainty import MIN_GAIN
+from autotune.accuracy.uncertainty import MIN_GAIN, gain_ranges
 from autotune.export.intervals import Interval
 from autotune.table.sources import MEASURED
 from hwmodel.chips.chip import Chip, family_files
@@ -23,7 +23,7 @@ _BUFFERS = ("l1_bytes", "l0a_bytes", "l0b_bytes", "l0c_bytes", "ub_bytes", "bias
 
 
 class LeftOut(StrEnum):
-    NO_GAIN = "the operator's own tiling is as fast"
+    NO_GAIN = "the operator's own tiling may be as fast"
     UNKNOWN_DEFAULT = "the operator's own time is unknown; --evaluator torch measures it, where a bank has any effect"
     UNCHECKED = "this kind of entry needs its output checked on your device, with --evaluator torch"
     SHARED_K = "k is unaligned, and other k that share the key would get wrong sums"
@@ -129,8 +129,8 @@ def _lack_predicted_gain(entries: Sequence[Entry]) -> list[LeftOut | None]:
         ms = np.array([entries[place].problem.m for place in known])
         ours = Batch.of(interval.problem, [Proposal(interval.kernel, interval.config)]).at_each(ms).timed()
         theirs = Batch.of(interval.problem, list(known.values())).at(ms).timed()
-        for place, is_faster in zip(known, ours.time_us < theirs.time_us, strict=True):
-            reasons[place] = None if is_faster else LeftOut.NO_GAIN
+        for place, is_sure in zip(known, gain_ranges(ours, theirs).low > 0, strict=True):
+            reasons[place] = None if is_sure else LeftOut.NO_GAIN
     return reasons
 
 
