@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from autotune.explanation.explainer import explain as explain
     from autotune.prediction import predict as predict
     from autotune.scoring import score as score
+    from autotune.shortlisting import shortlist as shortlist
     from autotune.sweeps.run import sweep as sweep
     from autotune.table import load_table as load_table
     from autotune.tuning.search import search as search
@@ -36,6 +37,7 @@ _HOMES = {
     "quantize_mx": "autotune.arrays.quantizers",
     "score": "autotune.scoring",
     "search": "autotune.tuning.search",
+    "shortlist": "autotune.shortlisting",
     "sweep": "autotune.sweeps.run",
 }
 

@@ -62,6 +62,16 @@ class SearchKeywords(ProblemKeywords, OptionKeywords, total=False):
     jobs: int
 
 
+class ShortlistKeywords(ProblemKeywords, total=False):
+    """With the options that narrow the space."""
+
+    target: str | None
+    space: Mapping[str, Any] | None
+    rules: Sequence[Any]
+    deterministic: bool
+    allow_nz: bool
+
+
 def with_listed_keywords(function: Function) -> Function:
     """Lists the keys of a function's `**keywords: Unpack[...]` in its signature, for `help` and for notebooks."""
     own = signature(function)

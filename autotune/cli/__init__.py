@@ -17,7 +17,7 @@ from hwmodel.support.errors import InputError, NoConfigError
 
 COMMANDS = (
     *("audit", "search", "score", "verify", "explain", "sweep", "layers", "lookup", "export"),
-    *("import", "validate", "calibrate", "report", "chips"),
+    *("import", "validate", "calibrate", "shortlist", "kit", "report", "chips"),
 )
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)

@@ -14,6 +14,7 @@ def command(
     problem_options: dict[str, Any],
     search_options: dict[str, Any],
     out: Annotated[Path | None, Option(help="A folder for the leaderboard, table and report.")] = None,
+    measurements: Annotated[Path | None, Option(help="A CSV file whose measured rows of this shape decide.")] = None,
     overwrite: Overwrite = False,
     print_target: Annotated[bool, Option("--print-target", help="Print only the executable's name.")] = False,
     verbose: Annotated[bool, Option("--verbose", help="Also count the configs that each rule pruned.")] = False,
@@ -30,11 +31,11 @@ def command(
     from autotune.tuning.search import Search
 
     if out is None:
-        result = Search(problem, options).run()
+        result = Search(problem, options).run_with(measurements)
     else:
         from autotune.sweeps.run import search_into
 
-        result = search_into(out, problem, options, overwrite=overwrite)
+        result = search_into(out, problem, options, overwrite=overwrite, measurements=measurements)
     program = result.recommended.executable or result.recommended.kernel
     if as_json:
         print_json(program if print_target else result.to_dict())

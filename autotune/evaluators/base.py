@@ -1,6 +1,5 @@
 """An evaluator gives each config a time, or a reason why it has none."""
 
-import math
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import median
@@ -9,6 +8,7 @@ from typing import Any, Protocol, Self, runtime_checkable
 from ascend_kernels.config import FIELDS
 from ascend_kernels.kernel import Kernel, Proposal
 from ascend_kernels.problem import Problem
+from autotune.evaluators.portable.programs import TrialError
 from autotune.files.fingerprint import code_and_settings, toolkit_identity
 from autotune.table.sources import MEASURED
 
@@ -88,16 +88,6 @@ class Evaluator(Protocol):
 
     def __exit__(self, *_: object) -> None:
         return None
-
-
-class TrialError(Exception):
-    """A run gave no time. The message is recorded as the trial's reason."""
-
-
-def timed(time_us: float) -> Outcome:
-    if not (math.isfinite(time_us) and time_us > 0):
-        raise TrialError(f"the evaluator returned {time_us}")
-    return Outcome(time_us)
 
 
 def median_outcome(run: Callable[[], Outcome], repeats: int) -> Outcome:

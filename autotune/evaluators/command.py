@@ -1,13 +1,11 @@
 """`--evaluator command`: any program that prints microseconds on its last line."""
 
-import re
 import shlex
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 from string import Formatter
-from threading import Lock
 from typing import Any
 
 from filelock import FileLock
@@ -15,9 +13,9 @@ from filelock import FileLock
 from ascend_kernels.config import FIELD_SPELLINGS, FIELDS
 from ascend_kernels.kernel import Proposal
 from ascend_kernels.problem import PROBLEM_FIELDS, Problem
-from autotune.evaluators.base import Outcome, TrialError, timed
+from autotune.evaluators.base import Outcome
 from autotune.evaluators.devices import DeviceEvaluator
-from autotune.evaluators.process import last_line
+from autotune.evaluators.portable.commands import Commands
 from autotune.files.fingerprint import (
     BINARIES,
     digest,
@@ -33,7 +31,6 @@ from hwmodel.support.errors import InputError, unknown
 from hwmodel.support.parsing import squash
 
 _RUN_VALUES = ("device", "build")
-_UNIT = re.compile(r"\s*([u\N{MICRO SIGN}\N{GREEK SMALL LETTER MU}]s(ec)?|microseconds?)$", re.IGNORECASE)
 _OUR_NAMES = (*PROBLEM_FIELDS, "kernel", *FIELDS, *_RUN_VALUES)
 
 
@@ -55,35 +52,40 @@ class Template:
                 raise InputError(f"{option}: write the placeholder as {{{name}}}, with no format")
         self.option, self.names = option, {name for name, _, _ in fields}
 
-    def filled(self, values: Mapping[str, Any]) -> list[str]:
-        texts = {name: str(value).lower() if isinstance(value, bool) else value for name, value in values.items()}
-        return [word.format_map(texts) for word in self.words]
-
     def require_program(self) -> None:
         if "{" not in self.words[0] and not shutil.which(self.words[0]):
             raise InputError(f"{self.option}: {self.words[0]} is not found, or is not executable")
 
 
-class CommandEvaluator(DeviceEvaluator):
+class CommandLines:
+    """The user's command and build command, checked against each other. Their programs need not be on this machine."""
+
     def __init__(self, options: SearchOptions):
-        super().__init__(options)
         extras = [str(name) for name in options.space or {} if squash(name) not in FIELD_SPELLINGS]
         names = (*_OUR_NAMES, *extras)
-        self._command = Template("command", options.command or "", names)
-        self._build = Template("build_command", options.build_command, names) if options.build_command else None
-        self._passed = self._command.names | (self._build.names if self._build else set())
-        self.receives = {name for name in ("kernel", *FIELDS) if name in self._passed}
+        self.command = Template("command", options.command or "", names)
+        self.build = Template("build_command", options.build_command, names) if options.build_command else None
+        self.names = self.command.names | (self.build.names if self.build else set())
+        self.receives = {name for name in ("kernel", *FIELDS) if name in self.names}
         for name in extras:
             if name in _OUR_NAMES:
                 raise InputError(f"{name!r} cannot name an extra parameter")
-            if name not in self._passed:
+            if name not in self.names:
                 error = unknown("parameter", name, ("kernel", *FIELDS))
                 raise InputError(f"{error}, or put {{{name}}} in the command to make it a parameter of your own")
-        self._caches = self._build is not None and "build" in self._build.names
-        if "build" in self._command.names and not self._caches:
+        self.builds_into_folder = self.build is not None and "build" in self.build.names
+        if "build" in self.command.names and not self.builds_into_folder:
             raise InputError("the command uses {build}, so it needs a build_command that writes to {build}")
-        if self._build and "device" in self._build.names:
+        if self.build and "device" in self.build.names:
             raise InputError("build_command cannot use {device}, since one build serves all devices")
+
+
+class CommandEvaluator(DeviceEvaluator):
+    def __init__(self, options: SearchOptions):
+        super().__init__(options)
+        lines = CommandLines(options)
+        self._command, self._build, self._caches = lines.command, lines.build, lines.builds_into_folder
+        self.receives = lines.receives
         (self._build or self._command).require_program()
         if self._caches:
             self._command.require_program()
@@ -91,9 +93,8 @@ class CommandEvaluator(DeviceEvaluator):
         self._build_sources = self._digests(self._build) if self._build else []
         self._sources, self._toolkit = self._digests(self._command), toolkit_identity()
         self._journal = journal_path(options.storage)
-        self._failed_builds: dict[Path, TrialError] = {}
-        self._in_place = Lock()
-        self._last_build: list[str] | None = None
+        build, folder = self._build.words if self._build else None, self._build_folder if self._caches else None
+        self._commands = Commands(self._command.words, build, self.run, folder, FileLock)
 
     def _digests(self, line: Template) -> list[str]:
         """Gives digests of the files that a line reads. What a build makes in place changes with every trial."""
@@ -115,42 +116,9 @@ class CommandEvaluator(DeviceEvaluator):
         return {"command": command, "build_command": build, "repeats": self.repeats} | self._toolkit
 
     def run_once(self, problem: Problem, proposal: Proposal, device: int | None) -> Outcome:
-        values = problem.to_dict() | proposal.config | {"kernel": proposal.kernel.name, "device": device or 0}
-        if self._build is None:
-            return self._time(values, device)
-        if self._caches:
-            return self._time(values | {"build": self._cached_build(self._build, values)}, device)
-        with self._in_place:  # any build may overwrite the one before, so only the last can be used again
-            if (words := self._build.filled(values)) != self._last_build:
-                self._last_build = None
-                self.run("the build", words, None)
-                self._last_build = words
-            return self._time(values, device)
+        values = problem.to_dict() | proposal.config | {"kernel": proposal.kernel.name}
+        return Outcome(self._commands.time_us(values, device))
 
-    def _time(self, values: Mapping[str, Any], device: int | None) -> Outcome:
-        line = last_line(self.run("the command", self._command.filled(values), device).out)
-        try:
-            return timed(float(_UNIT.sub("", line)))
-        except ValueError:
-            raise TrialError(f"the command's last line is not a number of microseconds: {line!r}") from None
-
-    def _cached_build(self, build: Template, values: Mapping[str, Any]) -> Path:
+    def _build_folder(self, words: list[str]) -> Path:
         cache = Path(f"{self._journal}.builds") if self._journal else self.scratch
-        key = digest(
-            [build.filled({**values, "build": ""}), self._build_sources, str(Path.cwd()), *self._toolkit.values()]
-        )
-        folder, complete = cache / key, cache / f"{key}.done"
-        cache.mkdir(exist_ok=True)
-        with FileLock(cache / f"{key}.lock"):
-            if folder in self._failed_builds:
-                raise self._failed_builds[folder]
-            if not (complete.exists() and folder.is_dir()):
-                shutil.rmtree(folder, ignore_errors=True)
-                folder.mkdir()
-                try:
-                    self.run("the build", build.filled({**values, "build": folder}), None)
-                except TrialError as error:
-                    self._failed_builds[folder] = error
-                    raise
-                complete.touch()
-        return folder
+        return cache / digest([words, self._build_sources, str(Path.cwd()), *self._toolkit.values()])

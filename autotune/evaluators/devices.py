@@ -1,9 +1,8 @@
 """Shares trials out among devices, one on each at a time."""
 
-import os
 import sys
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import partial
 from pathlib import Path
@@ -15,7 +14,8 @@ from typing import Any, Self
 from ascend_kernels.kernel import Proposal
 from ascend_kernels.problem import Problem
 from autotune.evaluators.base import Evaluator, Outcome, median_outcome
-from autotune.evaluators.process import Guard, Printed, run_program
+from autotune.evaluators.portable.programs import Printed, device_variables, run_program
+from autotune.evaluators.process import Guard, wait_for_tree
 from autotune.options import SearchOptions
 
 REPEATS = 3
@@ -98,9 +98,9 @@ class DeviceEvaluator(Evaluator):
     def run(
         self, name: str, words: Sequence[str], device: int | None, cwd: Path | None = None, **variables: str
     ) -> Printed:
-        visible: Mapping[str, str] = {} if device is None else {"ASCEND_RT_VISIBLE_DEVICES": str(device)}
-        env = {**os.environ, **visible, **variables}
-        return run_program(name, words, timeout=self.timeout, stop=self._stop, guard=self._guard, env=env, cwd=cwd)
+        wait = partial(wait_for_tree, stop=self._stop, watcher=self._guard)
+        variables = device_variables(device) | variables
+        return run_program(name, words, timeout=self.timeout, wait=wait, variables=variables, cwd=cwd)
 
 
 def _show(proposal: Proposal, outcome: Outcome, purpose: str) -> None:

@@ -8,7 +8,9 @@ from typing import Any
 from ascend_kernels.config import Config, field_name
 from ascend_kernels.kernel import Proposal
 from ascend_kernels.problem import Problem
-from autotune.evaluators.base import Evaluator, Outcome, TrialError, median_outcome, timed
+from autotune.evaluators.base import Evaluator, Outcome, median_outcome
+from autotune.evaluators.portable.commands import checked_time
+from autotune.evaluators.portable.programs import TrialError
 from autotune.files.fingerprint import identity_of, toolkit_identity
 
 
@@ -40,4 +42,4 @@ class FunctionEvaluator(Evaluator):
             time_us = float(self.function(problem, {"kernel": proposal.kernel.name} | proposal.config))
         except Exception as error:
             raise TrialError(f"{type(error).__name__}: {error}") from error
-        return timed(time_us)
+        return Outcome(checked_time(time_us))

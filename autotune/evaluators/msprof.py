@@ -18,9 +18,9 @@ from ascend_kernels.targets.cann_samples.data_files import (
     write_inputs,
 )
 from ascend_kernels.targets.cann_samples.structs import packed_tiling
-from autotune.evaluators.base import Outcome, TrialError, Tried
+from autotune.evaluators.base import Outcome, Tried
 from autotune.evaluators.devices import DeviceEvaluator
-from autotune.evaluators.process import Printed
+from autotune.evaluators.portable.programs import Printed, TrialError
 from autotune.files.fingerprint import file_digest, toolkit_identity
 from autotune.options import SearchOptions
 from autotune.profiles.msprof import Launch, read_op_summary

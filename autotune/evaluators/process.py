@@ -1,48 +1,19 @@
-"""Runs programs without a shell, within a time limit, and so that none of them outlives this process."""
+"""Waits for programs within a time limit, and so that none of them outlives this process."""
 
 import json
-import os
-import re
-import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from threading import Event, Thread
-from typing import IO
+from threading import Event
 
 import psutil
 
 from autotune.evaluators import guard
-from autotune.evaluators.base import TrialError
 
-_KEPT_BYTES = 2**20  # of each stream, from its end
-_READ_BYTES = 2**16
-_OUR_LINE = re.compile(rb"\[autotune\] [^\n]{0,4000}\n")  # kept wherever in a stream it is
-_OUR_LINE_BYTES = 4096
-_OUR_LINES = 64
 _POLL_SECONDS = 0.1
-_DRAIN_SECONDS = 5  # only a process that escaped being killed holds a pipe open for this long
-_TERMINAL_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
-
-
-@dataclass(frozen=True)
-class Printed:
-    out: str
-    err: str
-
-    @property
-    def last_words(self) -> str:
-        return last_line(self.err) or last_line(self.out) or "it printed nothing"
-
-
-def last_line(text: str) -> str:
-    """Gives the last line that a terminal would show, made short and safe to print."""
-    lines = _TERMINAL_CODE.sub("", text).strip().splitlines() or [""]
-    return "".join(each if each.isprintable() else " " for each in lines[-1].strip()[-200:])
 
 
 class Guard:
@@ -67,37 +38,8 @@ class Guard:
         self._process.communicate()
 
 
-def run_program(
-    name: str,
-    words: Sequence[str],
-    *,
-    timeout: float,
-    stop: Event,
-    guard: Guard,
-    env: Mapping[str, str],
-    cwd: Path | None = None,
-) -> Printed:
-    """Raises TrialError unless the program exits with status 0. Nothing that it started is left running."""
-    pipe = subprocess.PIPE
-    try:
-        process = subprocess.Popen(
-            words, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, start_new_session=True
-        )
-    except (OSError, ValueError) as error:
-        raise TrialError(f"{name} could not start: {error}") from None
-    assert process.stdout and process.stderr
-    out, err = _Tail(process.stdout), _Tail(process.stderr)
-    status = _wait(process, time.monotonic() + timeout, stop, guard)
-    printed = Printed(out.text(), err.text())
-    if status is None:
-        raise TrialError(f"{name} timed out after {timeout:g} s")
-    if status:
-        ending = f"exited with status {status}" if status > 0 else f"crashed ({signal.strsignal(-status)})"
-        raise TrialError(f"{name} {ending}: {printed.last_words}")
-    return printed
-
-
-def _wait(process: subprocess.Popen, deadline: float, stop: Event, watcher: Guard) -> int | None:
+def wait_for_tree(process: subprocess.Popen, deadline: float, stop: Event, watcher: Guard) -> int | None:
+    """Gives the program's status, or None if it ran out of time. Nothing that it started is left running."""
     leader = psutil.Process(process.pid)
     tree = {leader}  # noted on the way, since descendants may leave the group and lose their parent
     try:
@@ -114,26 +56,3 @@ def _wait(process: subprocess.Popen, deadline: float, stop: Event, watcher: Guar
         guard.end_tree(process.pid, tree)
         watcher.watch(process.pid, None)
         process.wait()
-
-
-class _Tail:
-    """Reads a pipe as it fills, and keeps only its end and the lines that start with `[autotune]`."""
-
-    def __init__(self, pipe: IO[bytes]):
-        self._end = bytearray()
-        self._ours: dict[bytes, None] = {}  # of what was dropped, in order and without repeats
-        self._reader = Thread(target=self._read, args=(pipe,), daemon=True)
-        self._reader.start()
-
-    def _read(self, pipe: IO[bytes]) -> None:
-        with pipe:
-            while chunk := os.read(pipe.fileno(), _READ_BYTES):
-                self._end += chunk
-                if len(self._end) > 2 * _KEPT_BYTES:
-                    if len(self._ours) < _OUR_LINES:
-                        self._ours |= dict.fromkeys(_OUR_LINE.findall(self._end, 0, _KEPT_BYTES + _OUR_LINE_BYTES))
-                    del self._end[:_KEPT_BYTES]
-
-    def text(self) -> str:
-        self._reader.join(_DRAIN_SECONDS)
-        return b"".join([*self._ours, bytes(self._end)]).decode(errors="replace")

@@ -12,18 +12,18 @@ from ascend_kernels.kernel import Kernel, Proposal
 from ascend_kernels.problem import Problem
 from ascend_kernels.targets import cann
 from ascend_kernels.targets.cann.bank import bank_line, key_of, operator_of
-from autotune.evaluators.base import Outcome, TrialError, Tried, timed
+from autotune.evaluators.base import Outcome, Tried
 from autotune.evaluators.devices import DeviceEvaluator
-from autotune.evaluators.process import last_line
+from autotune.evaluators.portable.commands import printed_time
+from autotune.evaluators.portable.programs import TrialError
+from autotune.evaluators.portable.rounds import OBEYED_SLOWDOWN
 from autotune.files.fingerprint import file_digest, toolkit_identity
 from autotune.options import SearchOptions
 from hwmodel.support.errors import InputError
 
 SCRIPT = Path(__file__).with_name("time_torch_matmul.py")
 
-# The control is a legal entry that leaves most cores idle. Where the operator obeys it, the call takes many times as
-# long. On 68 published shapes that ignore a bank, the median time under an entry was at most 1.09 times the default.
-_OBEYED_SLOWDOWN = 1.5
+# The control is a legal entry that leaves most cores idle.
 _SLOW_TILE = {"base_m": 32, "base_n": 32, "base_k": 64}
 _SLOW = {
     cann.BASE: {**_SLOW_TILE, "order": "diagonal", "cores": 2},
@@ -54,24 +54,21 @@ class TorchEvaluator(DeviceEvaluator):
     def run_once(self, problem: Problem, proposal: Proposal, device: int | None) -> Outcome:
         if proposal != slow_control(problem, proposal.config["layout"]):
             return self._time(script_arguments(problem, proposal), device)
-        untuned_us = self._time(_problem_arguments(problem, proposal.config["layout"]), device).time_us
+        untuned_us = self._time(untuned_arguments(problem, proposal.config["layout"]), device).time_us
         try:
             return replace(self._time(script_arguments(problem, proposal), device), untuned_us=untuned_us)
         except TrialError as error:
             return Outcome(reason=str(error), untuned_us=untuned_us)
 
     def run_untuned(self, problem: Problem, layout: str) -> Outcome:
-        return self.once(partial(self._time, _problem_arguments(problem, layout)))
+        return self.once(partial(self._time, untuned_arguments(problem, layout)))
 
     def run_key(self, problem: Problem, proposal: Proposal) -> Hashable:
         return tuple(script_arguments(problem, proposal))
 
     def _time(self, arguments: Sequence[str], device: int | None) -> Outcome:
-        line = last_line(self.run("PyTorch", [sys.executable, "-P", str(SCRIPT), *arguments], device).out)
-        try:
-            return replace(timed(float(line)), checked=True)
-        except ValueError:
-            raise TrialError(f"PyTorch's last line is not a number of microseconds: {line!r}") from None
+        printed = self.run("PyTorch", [sys.executable, "-P", str(SCRIPT), *arguments], device)
+        return Outcome(printed_time("PyTorch", printed), checked=True)
 
     def tunable(self, kernels: Sequence[Kernel], defaults: Tried) -> tuple[Kernel, ...]:
         control = _control_among(defaults)
@@ -107,14 +104,15 @@ def slow_control(problem: Problem, layout: str) -> Proposal:
 def script_arguments(problem: Problem, proposal: Proposal) -> list[str]:
     """Gives the arguments with which SCRIPT times a config. The operator's own default is timed with no entry."""
     kernel, config = proposal
-    arguments, nz = _problem_arguments(problem, config["layout"]), config["layout"] == "nz"
+    arguments, nz = untuned_arguments(problem, config["layout"]), config["layout"] == "nz"
     if config == kernel.default(problem, nz):
         return arguments
     entry = bank_line(operator_of(problem), key_of(problem, nz), kernel.tiling_data(problem, config))
     return [*arguments, "--entry", entry]
 
 
-def _problem_arguments(p: Problem, layout: str) -> list[str]:
+def untuned_arguments(p: Problem, layout: str) -> list[str]:
+    """Gives the arguments with which SCRIPT times the operator's own tiling."""
     arguments = ["--shape", p.m, p.k, p.n, "--dtype", p.dtype, "--soc", p.chip.name, "--cores", p.chip.cores]
     if p.format.integer:
         arguments += ["--out-dtype", p.out_dtype, "--scale", p.scale]
@@ -132,4 +130,4 @@ def _control_among(trials: Tried) -> Outcome | None:
 
 
 def _is_ignored(control: Outcome) -> bool:
-    return bool(control.time_us and control.untuned_us and control.time_us < _OBEYED_SLOWDOWN * control.untuned_us)
+    return bool(control.time_us and control.untuned_us and control.time_us < OBEYED_SLOWDOWN * control.untuned_us)

@@ -30,6 +30,7 @@ _RESULT_COLUMNS = (
     *("name", "soc", "target", "legal", "reason", "source", "checked", "trial", "calls", "leaderboard", "error"),
     *("gain", "gain_low", "gain_high", "gain_over", "margin", "uncalibrated", "hazards", "reorders_sums"),
     *("allowed", "admitted", "vendor_tiling", "default", "default_kernel", "recommended", "worth_measuring"),
+    "untuned",
 )
 
 

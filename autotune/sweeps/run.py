@@ -82,17 +82,22 @@ def sweep(
             return run.finish(job, outcomes, cost)
 
 
-def search_into(out: Path | str, problem: Problem, options: SearchOptions, *, overwrite: bool) -> SearchResult:
+def search_into(
+    out: Path | str, problem: Problem, options: SearchOptions, *, overwrite: bool, measurements: Path | None = None
+) -> SearchResult:
     """One search, which writes what a sweep of its one shape writes."""
     options = replace(options, target=Search(problem, options).target)
-    job = Job((Shape("", problem, ((problem.m, problem.m),), options),), Path.cwd())
+    job = Job((Shape("", problem, ((problem.m, problem.m),), options),), Path.cwd(), measurements=measurements)
+    task, result = replace(make_tasks(job)[0], options=options), None
+    if measurements:
+        result, [task] = Search(problem, options).run_with(measurements), with_measurements([task], measurements)[0]
     with claimed(Path(out), job, overwrite) as folder:
         run = _Run(folder)
-        task = run.journalled(replace(make_tasks(job)[0], options=options))
+        task = run.journalled(task)
         folder.require_room_for([task])
         maker = PieceMaker(task)
         run.finish(job, [(task, folder.save(folder.key(task), task, maker.make()))], None)
-    return maker.searches.results[problem.m]
+    return result or maker.searches.results[problem.m]
 
 
 class _Run:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import log2
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ascend_kernels.config import FIELDS, Config
 from ascend_kernels.problem import Problem
@@ -15,24 +15,13 @@ from autotune.sweeps.fingerprints import described
 from autotune.sweeps.job import Job, Shape
 from autotune.sweeps.spans import Span, describe, holds, joined
 from autotune.table.sources import MODEL
+from autotune.tuning.measurements import Measured
 from autotune.tuning.search import Search
 from hwmodel.support.errors import InputError
 
 _FIRST_ENDS = (128, 512, 2048)  # of the stretches of a range, which then end at each multiple of _STRETCH
 _STRETCH = 8192
 _SHORTEST = 64
-
-
-class Measured(NamedTuple):
-    """One row of the user's measurements."""
-
-    m: int
-    target: str
-    kernel: str
-    config: Config
-    time_us: float | None  # None if it failed on the device
-    clock_mhz: float
-    checked: bool
 
 
 @dataclass(frozen=True)

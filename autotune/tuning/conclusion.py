@@ -75,7 +75,9 @@ def conclude(space: Space, target: str, policy: Policy, trials: Trials) -> Findi
     reasons = [trial.outcome.reason for trial in ranked]
 
     candidates, winner = np.flatnonzero(allowed & ~np.isnan(batch.time_us)), None
-    evidence = weigh(policy, [trial.final_us for trial in ranked], is_default, is_fallback, trials.untuned_final_us)
+    counts = is_default | (allowed & policy.admitted(batch)) if source != MODEL else allowed
+    runs = [trial.final_us if counted else () for trial, counted in zip(ranked, counts, strict=True)]
+    evidence = weigh(policy, runs, is_default, is_fallback, trials.untuned_final_us)
     for row, fault in evidence.checked_ranking(policy, batch, candidates, is_fallback):
         if fault:
             reasons[row] = f"failed verification: {fault}"

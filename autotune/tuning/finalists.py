@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 
 from autotune.evaluators.base import Outcome
+from autotune.evaluators.portable.comparison import MOST_LEADERS, Comparison, Run, compare
 from autotune.evaluators.portable.rounds import extra_runs
 from autotune.files.fingerprint import digest
 from autotune.samplers.base import Sampler
-from autotune.tuning.comparison import MOST_LEADERS, UNTUNED, Comparison, compare
 from autotune.tuning.conclusion import Trials, batch_of, measured_policy
 from autotune.tuning.journal import Journal
 from autotune.tuning.policy import Policy
 from autotune.tuning.trials import Trial
 
+UNTUNED = -1  # in place of a trial's number: the operator, left to choose its own tiling
 _EXACT = 0.002  # a device that repeats a time this closely needs no smoothing of its trials
 
 
@@ -41,9 +42,9 @@ def with_final_comparison(journal: Journal, policy: Policy, sampler: Sampler, tr
         record = {"leaders": _leaders(journal, sampler, rivals), "budget": budget, "runs": []}
     stored = deque(record["runs"])
 
-    def run(number: int) -> Outcome:
+    def run(number: int, _: bool) -> Run:
         if stored and stored[0][0] == number:
-            return Outcome(*stored.popleft()[1:])
+            return Run(*stored.popleft()[1:])
         stored.clear()
         journal.warm_up()
         if number == UNTUNED:
@@ -52,7 +53,7 @@ def with_final_comparison(journal: Journal, policy: Policy, sampler: Sampler, tr
             outcome = journal.evaluator.run_alone(journal.problem, by_number[number].proposal)
         record["runs"].append([number, outcome.time_us, outcome.reason])
         journal.write_note(name, record)
-        return outcome
+        return Run(outcome.time_us, outcome.reason)
 
     return _updated(trials, baselines, compare(baselines, dict(record["leaders"]), record["budget"], run))
 

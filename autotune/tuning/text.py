@@ -46,7 +46,9 @@ def describe_problem(problem: Problem) -> str:
     """The labelled shape, the types, the chip, and the options that are not the usual ones."""
     usual = make_problem(m=1, k=1, n=1, chip=problem.chip, dtype=problem.dtype_label).to_dict()
     others = (name for name in PROBLEM_FIELDS if name not in _ALWAYS_SAID)
-    options = [f"{name}={_text(getattr(problem, name))}" for name in others if getattr(problem, name) != usual[name]]
+    options = [
+        f"{name}={describe_value(getattr(problem, name))}" for name in others if getattr(problem, name) != usual[name]
+    ]
     chip = f"on {problem.chip.name} ({problem.chip.cores} cores)"
     return " ".join([f"{problem} -> {problem.out_dtype}", *options, chip])
 
@@ -60,11 +62,13 @@ def describe_config(config: Config) -> str:
 
 
 def describe_fields(values: Mapping[str, Any]) -> str:
-    return " ".join(f"{name}={_text(value)}" for name, value in values.items())
+    return " ".join(f"{name}={describe_value(value)}" for name, value in values.items())
 
 
 def describe_changes(changes: Mapping[str, Sequence[Any]]) -> str:
-    return ", ".join(unbroken(f"{name} {_text(old)} -> {_text(new)}") for name, (old, new) in changes.items())
+    return ", ".join(
+        unbroken(f"{name} {describe_value(old)} -> {describe_value(new)}") for name, (old, new) in changes.items()
+    )
 
 
 def describe_time(pick: TimedConfig) -> str:
@@ -102,7 +106,8 @@ def warnings(pick: TimedConfig) -> list[str]:
     return found
 
 
-def _text(value: object) -> str:
+def describe_value(value: object) -> str:
+    """Writes a field's value as `--set` takes it."""
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 

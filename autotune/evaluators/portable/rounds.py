@@ -1,4 +1,4 @@
-"""The order and the number of repeated runs."""
+"""The order and the number of repeated runs, and what a control run must show."""
 
 from __future__ import annotations
 
@@ -8,6 +8,9 @@ from itertools import cycle, islice
 EXTRA_SHARE = 0.5  # of the trials' runs, which the warm-up and the final comparison may add between them
 _WARM_UP_SHARE = 1 / 8  # of those
 _MOST_WARM_UP_RUNS = 3
+# Where an operator obeys a bank's entry that is made to be slow, the call takes many times as long. On 68 published
+# shapes that ignore a bank, the median time under an entry was at most 1.09 times the default.
+OBEYED_SLOWDOWN = 1.5
 
 
 def extra_runs(trial_runs: int) -> int:

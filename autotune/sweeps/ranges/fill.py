@@ -15,7 +15,7 @@ from autotune.accuracy.uncertainty import time_ranges, uncalibrated_marks
 from autotune.evaluators.model import ModelEvaluator
 from autotune.space.settings import Settings
 from autotune.sweeps.entries import FIGURES, EntryData, Pin, entries_of, rounded
-from autotune.sweeps.measurements import decide, measured_batch
+from autotune.sweeps.measurements import measured_pin
 from autotune.sweeps.ranges.candidates import Pool
 from autotune.sweeps.ranges.default_intervals import default_intervals
 from autotune.sweeps.ranges.filters import DeviceRecord, is_built
@@ -25,6 +25,7 @@ from autotune.sweeps.spans import Span, joined
 from autotune.sweeps.tasks import Task
 from autotune.table.sources import MEASURED, MODEL
 from autotune.tuning.defaults import Defaults
+from autotune.tuning.measurements import MeasuredConfigs
 from autotune.tuning.policy import Policy
 from autotune.tuning.search import Search
 from hwmodel.support.errors import NoConfigError
@@ -99,18 +100,18 @@ class PieceMaker:
         task, pins = self._task, self.searches.pins
         at_each_m, unheeded = [], Counter[str]()
         for m, rows in groupby(sorted(task.measured, key=lambda each: each.m), lambda each: each.m):
-            search = Search(task.problem.with_sizes(m=m), task.options)
-            at_each_m.append((m, search, *measured_batch(search, list(rows))))
-            self._device.add(at_each_m[-1][2])
+            policy = Search(task.problem.with_sizes(m=m), task.options).policy
+            at_each_m.append((m, policy, measured := MeasuredConfigs.of(policy, list(rows))))
+            self._device.add(measured.batch)
         for m, pin in list(pins.items()):
             pinned = Batch.of(task.problem.with_sizes(m=m), [pin.proposal], self._settings.offered)
             if pin.source == MODEL and not self._device.allows(pinned)[0]:
                 del pins[m]
-        for m, search, measured, checked in at_each_m:
-            if len(measured) and not (m in pins and pins[m].source == MEASURED):
-                decided, why_not = decide(search, self._settings, measured, checked)
+        for m, policy, measured in at_each_m:
+            if measured.trials and not (m in pins and pins[m].source == MEASURED):
+                decided, why_not = measured_pin(policy, self._settings, measured)
                 pins |= {m: decided} if decided else {}
-                unheeded[why_not] += len(measured)
+                unheeded[why_not] += len(measured.trials)
         return [
             f"{task}: {count} measured configs decide no entry, as {why}." for why, count in unheeded.items() if why
         ]

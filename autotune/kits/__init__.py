@@ -1,0 +1,1 @@
+"""Kits: small folders that measure shortlists on a machine without autotune."""
