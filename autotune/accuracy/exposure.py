@@ -59,7 +59,8 @@ MODE_CAUSES = np.column_stack([_IS_METHOD, ~_IS_METHOD]).astype(float)
 _ALGORITHM = [field.name for field in MODES].index("algorithm")
 
 # Distances, in the units of `likeness`.
-MODE_APART = 0.5  # between configs that differ in one mode, or in their order
+MODE_APART = 0.5  # between configs that differ in one mode
+ORDER_APART = 1.5  # the same for the tile order: no measured pair shows a gain from it while the data fits L2
 _NEW_PROBLEM_APART = 0.5  # from all measurements, for each unmeasured option
 ALIKE_WITHIN = 2.0  # configs this far apart share 1/e of what the timer lacks
 _LEAST_DISTANCE_SHARE = 0.3  # an odd config can go wrong even where its loads seem to have time to spare
@@ -75,8 +76,8 @@ class Exposure:
     coordinates: np.ndarray
     modes: np.ndarray  # `mode_codes`
     unmeasured: np.ndarray  # a mask over the modes
-    order: np.ndarray
-    kernel: np.ndarray  # a label, like `config`
+    order: np.ndarray  # a label, like the next two
+    kernel: np.ndarray
     config: np.ndarray
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Exposure":
@@ -93,8 +94,8 @@ class Exposure:
     def covariances(self, other: "Exposure") -> np.ndarray:
         """As `variances`, between each row and the other's. Both must be of one problem."""
         same_modes = self.modes == other.modes
-        changes = (~same_modes).sum(axis=-1) + (self.order != other.order)
-        apart = np.sqrt(((self.coordinates - other.coordinates) ** 2).sum(axis=-1) + changes * MODE_APART**2)
+        changes = (~same_modes).sum(axis=-1) * MODE_APART**2 + (self.order != other.order) * ORDER_APART**2
+        apart = np.sqrt(((self.coordinates - other.coordinates) ** 2).sum(axis=-1) + changes)
         same_kernel = self.kernel == other.kernel
         shares = (
             np.ones_like(apart),
@@ -161,7 +162,7 @@ def exposure_of(batch: Batch, errors: ErrorModel, predictions: np.ndarray | None
         coordinates=coordinates,
         modes=modes,
         unmeasured=unmeasured_modes(modes, errors.measured),
-        order=c["order"],
+        order=batch.field_labels(("order", "block_m", "block_n")),
         kernel=kernels[batch.kernel_index],
         config=batch.field_labels(c.dtype.names or ()),
     )
