@@ -43,7 +43,9 @@ def coordinates_of(batch: Batch, predictions: np.ndarray) -> np.ndarray:
     chunk_a, chunk_b = np.minimum(c.k_l1_a, p.k), np.minimum(c.k_l1_b, p.k)
     bytes_a, bytes_b = p.format.bits / 8, p.format_b.bits / 8
     row_a, odd_a, even_a = _rows(*((rows, p.m) if p.trans_a else (chunk_a, p.k)), bytes_a, c.repack_a > 0)
-    row_b, odd_b, even_b = _rows(*((chunk_b, p.k) if p.trans_b else (cols, p.n)), bytes_b, (c.layout == NZ) | (c.repack_b > 0))
+    row_b, odd_b, even_b = _rows(
+        *((chunk_b, p.k) if p.trans_b else (cols, p.n)), bytes_b, (c.layout == NZ) | (c.repack_b > 0)
+    )
     macs = np.minimum(c.base_m, rows) * np.minimum(c.base_n, cols) * np.minimum(c.base_k, p.k)
     load_bytes = np.minimum(rows * chunk_a * bytes_a, cols * chunk_b * bytes_b)
     values = (

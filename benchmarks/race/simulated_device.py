@@ -63,7 +63,8 @@ class SimulatedDevice:
         # Waves whose frequencies follow Cauchy's distribution have a correlation of exp(-distance).
         scales = 1 / (causes.ALIKE_WITHIN * abs(rng.normal(size=_WAVES)))
         self._frequencies = rng.normal(size=(len(COORDINATES), _WAVES)) * scales
-        self._shifts = rng.normal(size=(len(MODES) + 1, _SLOTS, _WAVES)) * scales * causes.MODE_APART / np.sqrt(2)
+        apart = np.array([*[causes.MODE_APART] * len(MODES), causes.ORDER_APART])[:, None, None]
+        self._shifts = rng.normal(size=(len(apart), _SLOTS, _WAVES)) * scales * apart / np.sqrt(2)
         self._phases = rng.uniform(0, 2 * np.pi, _WAVES)
         self._heights = rng.normal(size=(_WAVES, len(_SHARED_BY))) * np.sqrt(2 / _WAVES)
 
