@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from ascend_kernels.batch import Batch
+from ascend_kernels.emit.tile_grid import cuts_k
 from ascend_kernels.kernel import Proposal
 from ascend_kernels.targets import TARGETS
-from autotune.accuracy.uncertainty import MIN_GAIN
+from autotune.accuracy.uncertainty import MIN_GAIN, gain_ranges
 from autotune.space.space import Space
 from autotune.table.sources import MODEL
 from autotune.tuning.evidence import weigh
@@ -91,6 +92,8 @@ def conclude(space: Space, target: str, policy: Policy, trials: Trials) -> Findi
     notes = [*trials.notes, *TARGETS[target].caveats(problem)]
     if default and not policy.defaults.is_users and (note := default.proposal.kernel.baseline_note):
         notes.append(f"The baseline is {note}.")
+    if source == MODEL and is_default[winner]:
+        notes += _doubts_about_default(batch[[winner]], batch[contending])
     best = next(row for row in candidates.tolist() if not reasons[row])
     board = make_leaderboard(batch, ranked, policy, source, reasons, allowed, roles)
     if source != MODEL:
@@ -122,6 +125,18 @@ def conclude(space: Space, target: str, policy: Policy, trials: Trials) -> Findi
         make_study=trials.make_study,
         notes=notes,
     )
+
+
+def _doubts_about_default(default: Batch, contenders: Batch) -> list[str]:
+    """Warns where a default that cuts K is ahead of the vendor's plain tiling by prediction alone."""
+    plain = contenders[~cuts_k(contenders.columns)]
+    if not cuts_k(default.columns).any() or not len(plain):
+        return []
+    plain = plain[[int(plain.time_us.argmin())]]
+    if gain_ranges(default, plain).low[0] > 0:
+        return []
+    ahead, behind = (each.proposal(0).kernel.name for each in (default, plain))
+    return [f"The default, {ahead}, is not sure to beat {behind}. If you run {behind}, measure before you switch."]
 
 
 def _why_nothing(problem: object, reasons: Sequence[str], notes: Sequence[str]) -> str:

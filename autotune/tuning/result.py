@@ -8,7 +8,7 @@ import pandas as pd
 from autotune.accuracy.uncertainty import MIN_GAIN
 from autotune.table.sources import MODEL
 from autotune.tuning.findings import Findings, Pick
-from autotune.tuning.leaderboard import sound_rows
+from autotune.tuning.leaderboard import SEPARATOR, sound_rows
 from autotune.tuning.text import (
     PIPE_LABELS,
     as_html,
@@ -94,7 +94,8 @@ def _verdict(result: Findings) -> str:
     else:
         comparison = f"It takes {describe_gain(result.gain, result.gain_range)} less time than {named}"
     if default and not board["admitted"][board["default"]].all():
-        avoided = [each for each in default.hazards if each not in result.recommended.hazards]
+        kept = tuple(filter(None, board["hazards"][board["recommended"]].iloc[0].split(SEPARATOR)))
+        avoided = [each for each in default.hazards if not each.startswith(kept)]
         return f"{comparison}, which may give wrong numbers through hazard {'; '.join(avoided)}."
     is_unsure = result.gain_range is not None and result.gain_range[0] <= 0
     if not default and (is_unsure or result.gain < board["margin"][board["recommended"]].iloc[0]):

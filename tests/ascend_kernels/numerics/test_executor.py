@@ -114,15 +114,27 @@ def test_signed_data_has_zeros_and_both_signs():
 
 
 def test_the_spot_check_meets_every_tile_size():
-    def sizes(tasks):
-        return set(tasks[["rows", "cols"]].tolist())
+    def pieces(side, base):
+        return {min(side, base), side % base or base}
+
+    def sizes(tasks, config):
+        found = set(tasks[["rows", "cols"]].tolist())
+        if config["algorithm"] not in ("core_split_k", "panel_split_k"):
+            return found
+        # A core's rectangle may be huge, so the check shrinks it and keeps its MMAD tiles.
+        return {
+            (m, n)
+            for rows, cols in found
+            for m in pieces(rows, config["base_m"])
+            for n in pieces(cols, config["base_n"])
+        }
 
     for seed in range(60):
         problem, config = draw_legal_case(random.Random(seed))
         larger = problem.with_sizes(m=problem.m + 37 * config["base_m"], n=problem.n + 101 * config["base_n"])
         if not FREE.broken_rules(larger, config):
             program = Program(larger, config)
-            assert sizes(program.tasks()) <= sizes(program.sample_tasks()), seed
+            assert sizes(program.tasks(), config) <= sizes(program.sample_tasks(), config), seed
 
 
 @pytest.mark.parametrize("dtype", ["mxfp8", "fp32"])

@@ -135,6 +135,14 @@ ascendc_matmul | dtype=fp16 order=blocks:4x8 n=49 | n=48 | Ascend C tile | base_
 ascendc_matmul | dtype=fp16 order=blocks:4x8 k=40 base_k=48 k_l1_a=240 | base_k=40 | Ascend C tile | 40, not a multiple of 16
 ascendc_matmul | dtype=fp16 order=blocks:4x8 k_l1_b=128 | k=4097 | Ascend C steps | 65 L1 loads, not a multiple of the other's 33
 ascendc_matmul | order=blocks:4x8 scale_k_l1=8128 | scale_k_l1=8192 | Ascend C scales | 8192, not 1 to 127 times k_l1_a 64
+generic | dtype=fp16 repack_b=1 | layout=nz | repack | B is NZ already
+generic | dtype=fp16 repack_a=1 | dtype=mxfp8 | repack | takes no MX
+generic | dtype=fp16 step_m=2 k=256 k_l1_a=256 | k=257 | L1 tile | must hold all of k 257
+pypto_matmul | dtype=fp16 k_l1_a=256 step_m=15 | step_m=16 | PyPTO L1 | 557056 bytes
+split_m | groups=4 base_k=128 k_l1_a=256 | k_l1_a=192 | G1 chunks | the shorter L1 chunk is 192
+split_m | groups=4 k_l1_a=256 scale_k_l1=512 | scale_k_l1=384 | G2 scale window | scale_k_l1 is 384
+split_m | dtype=mxa8w4 groups=4 base_m=256 base_n=256 base_k=128 | base_m=272 | MXA8W4 tile | a side of the tile is 272
+quant_matmul | chip=910b3 dtype=w8a8 order=swizzle_m:3 k_l1_a=128 | reserve=ub=128K | CATLASS UB | the per-token epilogue needs
 ascendc_gemv | dtype=fp16 order=blocks:1x32 m=1 base_m=16 base_n=16 k_l1_a=4096 | k_l1_a=4160 | Ascend C L1 | 532480 bytes
 """
 CASES = [[cell.strip() for cell in line.split("|")] for line in TABLE.strip().splitlines()]

@@ -35,7 +35,7 @@ def test_shortcuts_stay_within_one_percent_of_playing_everything(seed):
     rng = np.random.default_rng(seed)
     sizes = {"m": size(rng, 1, 4096, 16), "k": 2 * size(rng, 32, 4096, 64), "n": size(rng, 128, 8192, 128)}
     problem = make_problem(**sizes, **KINDS[seed % len(KINDS)])
-    kernels = [kernel for kernel in kernels_for(problem, "any") if kernel.target != "ascendc"]
+    kernels = kernels_for(problem, "any")
     configs = np.concatenate([legal_configs(rng, problem, kernel, 2000)[: 80 // len(kernels)] for kernel in kernels])
     quick, exact = predict(problem, configs), predict(problem, configs, exact=True)
     assert len(configs) > 10

@@ -224,7 +224,7 @@ def test_a_row_counts_as_measured_only_where_it_ran(run):
     Path("one.yaml").write_text("shapes: [16x256x256]")
     Path("two.yaml").write_text("chip: [950pr, 950dt]\nshapes: [16x256x256]")
     for source, expected in [("measured", "measured"), ("model", "model")]:
-        Path("times.csv").write_text(f"{header}{row},{source},2.5\n")
+        Path("times.csv").write_text(f"{header}{row},{source},1.0\n")
         assert run("sweep one.yaml --measurements times.csv --json").json["summary"][0]["source"] == expected
     for file, cells, message in [("two", ",2.5", "line 2: name the chip"), ("one", ",1e-9", "kernel_us must be")]:
         Path("times.csv").write_text(f"{header}{row},{cells}\n")

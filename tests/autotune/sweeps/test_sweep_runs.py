@@ -180,7 +180,7 @@ def test_another_jobs_table_needs_overwrite(run):
 
 @pytest.mark.parametrize(
     ("name", "content"),
-    [("table.json", b'\n "format_version"'), ("best_configs.py", b"def lookup"), ("summary.csv", b"best_us,calls")],
+    [("table.json", b'\n "format_version"'), ("best_configs.py", b"def lookup"), ("summary.csv", b"calls,leaderboard")],
 )
 def test_a_full_disk_leaves_the_previous_table_whole(run, monkeypatch, name, content):
     run("search --shape 8 64 64 --out out")

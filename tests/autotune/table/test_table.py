@@ -92,7 +92,16 @@ def test_the_loss_against_fresh_searches_is_small_and_stated(table):
     assert loss["samples"] == sum(group.data["loss"]["samples"] for group in table.groups)
     assert loss["mean"] <= min(loss["worst"], 0.015)
     assert loss["worst_beyond_margin"] <= min(loss["worst"], 0.06)
-    assert min(each["time_us"][1] / each["default_us"][1] for each in table.groups[0].entries) < 0.97
+
+
+def test_a_range_holds_the_sure_gains_that_searches_find(tmp_path):
+    shape = {"k": 7168, "n": 18432}
+    table = autotune.sweep(shapes=[shape | {"m": {"from": 225, "to": 288}}], out=tmp_path, jobs=1).table
+    fresh = autotune.search(m=256, **shape)
+    assert fresh.gain > 0.05
+    assert table.lookup(m=256, **shape).time_us <= 1.02 * fresh.recommended.time_us
+    for entry in table.groups[0].entries:
+        assert entry["gain_low"][1] > 0 or entry["time_us"][1] > 0.97 * entry["default_us"][1]
 
 
 def test_a_config_that_fails_its_check_is_not_handed_out(tmp_path, monkeypatch):

@@ -11,7 +11,7 @@ from ascend_kernels.emit.program import Program
 from ascend_kernels.kernel import Proposal
 from ascend_kernels.problem import make_problem
 from ascend_kernels.targets import GENERIC
-from autotune.sweeps.entries import entries_of, joined_entries
+from autotune.sweeps.entries import FIGURES, entries_of, joined_entries
 from autotune.table.sources import MODEL
 
 SIZES = {"k": 256, "n": 64}
@@ -28,7 +28,7 @@ def folder(tmp_path_factory):
 def entries(low, high, **settings):
     config = GENERIC.complete(PROBLEM, {"base_m": 16, "base_n": 64, "base_k": 64} | settings)
     found = entries_of(PROBLEM, Proposal(GENERIC, config), MODEL, low, high)
-    return [entry | {"time_us": [1, 1], "default_us": [1, 1]} for entry in found]
+    return [entry | {name: [1, 1] for name in FIGURES} for entry in found]
 
 
 def spans(found):

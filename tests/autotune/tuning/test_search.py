@@ -86,7 +86,10 @@ def test_nz_is_ranked_but_recommended_only_on_request():
     usual = autotune.search(**ragged)
     assert (usual.best.config["layout"], usual.recommended.config["layout"]) == ("nz", "nd")
     assert "NZ weights would take" in str(usual)
-    for request in ({"allow_nz": True}, {"space": {"layout": "nz"}}, {"space": {"kernel": "swat_weight_nz"}}):
+    allowed = autotune.search(**ragged, allow_nz=True).leaderboard
+    assert allowed.query("layout == 'nz' and hazards == ''")["admitted"].all()
+    assert not usual.leaderboard.query("layout == 'nz'")["admitted"].any()
+    for request in ({"space": {"layout": "nz"}}, {"space": {"kernel": "swat_weight_nz"}}):
         assert autotune.search(**ragged, **request).recommended.config["layout"] == "nz"
 
 
@@ -146,6 +149,12 @@ def test_a_default_that_may_round_its_sums_gives_way_even_to_a_slower_config(sha
     assert result.gain < 0
     assert "more time than the sample's own tiler" in (text := " ".join(str(result).split()))
     assert "may give wrong numbers through hazard H5" in text
+
+
+def test_a_default_that_leads_only_by_prediction_says_so():
+    result = autotune.search(m=512, k=4096, n=4096, dtype="bf16", chip="910b3", space={"base_m": 128, "base_n": 256})
+    assert result.recommended.config["algorithm"] == "stream_k"
+    assert any("is not sure to beat" in note for note in result.notes)
 
 
 def test_the_text_says_only_what_is_known():
