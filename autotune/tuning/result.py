@@ -11,6 +11,7 @@ from autotune.tuning.findings import Findings, Pick
 from autotune.tuning.leaderboard import SEPARATOR, sound_rows
 from autotune.tuning.text import (
     PIPE_LABELS,
+    WIDTH,
     as_html,
     describe_changes,
     describe_config,
@@ -28,17 +29,13 @@ from autotune.tuning.text import (
 from hwmodel.instructions import PIPE_NAMES
 
 _SHOWN_KERNELS = 8
+_SELDOM_BINDING = ("mte1", "fixpipe")
 _VISIBLE_GAIN = 0.0005  # a smaller one prints as 0.0%
 
 
 class SearchResult(Findings):
     def __repr__(self) -> str:
-        heads, *rows = _kernel_table(self)
-        table = (
-            f"{name:<{66 - 8 * len(times)}}{tile:>14}" + "".join(f" {cell:>7}" for cell in times)
-            for name, tile, *times in (heads, *rows)
-        )
-        return "\n".join([_headline(self), "", *table, "", wrapped(_effort(self))])
+        return "\n".join([_headline(self), "", *_aligned(_kernel_table(self)), "", wrapped(_effort(self))])
 
     def _repr_html_(self) -> str:
         heads, *rows = _kernel_table(self)
@@ -155,6 +152,11 @@ def _remarks(result: Findings) -> list[str]:
     return remarks + result.notes
 
 
+def _short(hazard: str) -> str:
+    """Gives the code of a hazard that has one, such as H3."""
+    return code if (code := hazard.split()[0])[1:].isdigit() else "hazard"
+
+
 def _kernel_table(result: Findings) -> list[list[str]]:
     """Gives the heads, the best of each kernel, and the default."""
     board = result.leaderboard
@@ -164,12 +166,25 @@ def _kernel_table(result: Findings) -> list[list[str]]:
     title = f"Best of each, {source_label(result.recommended.source)} us"
     table = [[title, "tile MxNxK", "time", *(PIPE_LABELS[pipe] for pipe in pipes)]]
     for row in rows.to_dict("records"):
-        marks = ["NZ"] * (row["layout"] == "nz") + [each.split()[0] for each in row["hazards"].split("; ") if each]
+        marks = ["NZ"] * (row["layout"] == "nz") + [_short(each) for each in row["hazards"].split(SEPARATOR) if each]
         name = row["kernel"] + (f" [{' '.join(marks)}]" if marks else "")
         times = (row["time_us"], *(row[f"time_{pipe}_us"] for pipe in pipes))
         cells = ("-" if pd.isna(time) else microseconds(time) for time in times)
         table.append([name, "{base_m}x{base_n}x{base_k}".format(**row), *cells])
     return table
+
+
+def _aligned(table: list[list[str]]) -> list[str]:
+    """Lays a table out within WIDTH. If it is too wide, the pipes that seldom bind give way."""
+    columns = {column[0]: column for column in zip(*table, strict=True)}
+    for pipe in _SELDOM_BINDING:
+        if sum(max(map(len, column)) + 2 for column in columns.values()) - 2 > WIDTH:
+            del columns[PIPE_LABELS[pipe]]
+    names, *others = ([cell.ljust(max(map(len, column))) for cell in column] for column in columns.values())
+    return [
+        "  ".join([name, *(cell.strip().rjust(len(cell)) for cell in cells)])
+        for name, *cells in zip(names, *others, strict=True)
+    ]
 
 
 def _effort(result: Findings) -> str:
