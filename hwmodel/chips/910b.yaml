@@ -66,6 +66,8 @@ constants:
   barrier_us: {value: 2.59, unit: us, source: fit}
   reduce_part_cycles: {value: 490, unit: cycles, source: fit}
   call_cycles: {value: 1820, unit: cycles, source: fit}
+  call_step_cycles: {value: 190, unit: cycles, source: fit}
+  call_load_cycles: {value: 570, unit: cycles, source: fit}
   accumulate_rate: {value: 39, unit: B/cycle, source: fit}
   repack_rate: {value: 18.5, unit: B/cycle, source: fit}
   reduce_rate: {value: 125, unit: B/cycle, source: fit}

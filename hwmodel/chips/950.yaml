@@ -64,6 +64,8 @@ constants:
   barrier_us: {value: 4, unit: us, source: assumed}
   reduce_part_cycles: {value: 0, unit: cycles, source: assumed}
   call_cycles: {value: 1940, unit: cycles, source: assumed}
+  call_step_cycles: {value: 190, unit: cycles, source: assumed}
+  call_load_cycles: {value: 570, unit: cycles, source: assumed}
   accumulate_rate: {value: 39, unit: B/cycle, source: assumed}
   repack_rate: {value: 20, unit: B/cycle, source: assumed}
   reduce_rate: {value: 2048, unit: B/cycle, source: assumed}

@@ -55,6 +55,7 @@ OPERATION = np.dtype(
     [
         *fields(np.int64, "bits c0 mx"),  # of both operands in L1 and L0
         ("cycles_per_mac", np.float64),
+        ("step_cycles", np.float64),  # the least time in which the kernel's scalar code issues a K step
         ("widen_pass_bytes", np.float64),  # for each element of B; see `vector_cycles`
         *fields(np.float64, "finish_bytes_in finish_pass_bytes finish_bytes_out"),  # for each element of C
         ("finish_overlaps", np.int64),  # whether one tile's load, arithmetic and store overlap another's
@@ -236,7 +237,7 @@ def _copy(chip: Record, operation: Record, region: Record, core: Record, copy: R
 @compiled
 def _mmad(chip: Record, operation: Record, core: Record, mmad: Record) -> None:
     idle_from = core.pipe[CUBE]
-    issued = core.step_starts[(core.steps - 1) % STEP_HISTORY] + chip.step_cycles
+    issued = core.step_starts[(core.steps - 1) % STEP_HISTORY] + operation.step_cycles
     if mmad.flags & FIRST:  # the scalar unit has found the next tile and its addresses
         issued += chip.tile_cycles
     fed = max(idle_from, core.ready[mmad.reads], issued)

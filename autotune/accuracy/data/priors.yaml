@@ -41,4 +41,6 @@
   reduce_rate: {value: 128, spread: 25, bounds: [30, 2000], basis: "judgement: two vector cores at vector_rate"}
   barrier_us: {value: 4, spread: 1.5, bounds: [1, 20], basis: "as reduce_us"}
   call_cycles: {value: 2000, spread: 700, bounds: [0, 8000], basis: "JINX0004/op_opt: about 1.3 us for each piece of K"}
+  call_step_cycles: {value: 150, spread: 75, bounds: [0, 1000], basis: "judgement: step_cycles, and the library's run-time checks"}
+  call_load_cycles: {value: 600, spread: 300, bounds: [0, 3000], basis: "mskpp: 800 cycles for a lone ND to NZ copy"}
   accumulate_rate: {value: 58, spread: 25, bounds: [10, 128], basis: "judgement: half of store_rate, since L2 reads before it adds"}

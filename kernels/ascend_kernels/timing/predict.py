@@ -170,6 +170,7 @@ def _predict(
 ) -> None:
     chip, shape, c, schedule = launch.chip, launch.shape, launch.c, launch.schedule
     _describe_operation(shape, launch.operation)
+    launch.operation.step_cycles = chip.call_step_cycles if adds_slices(c) else chip.step_cycles
     if shape.groups > 1:
         count_heights(c, schedule.groups, walk.heights)
     if adds_slices(c):
@@ -235,7 +236,7 @@ def _estimate_cores(launch: Launch, regions: np.ndarray, workloads: np.ndarray) 
         loading += work.last_loads * max(last.cycles_per_byte, last.floor_per_byte)
         work.estimate = work.macs * launch.operation.cycles_per_mac + loading * element_bytes
         work.estimate += work.outputs * launch.shape.out_bits / (8 * launch.chip.store_rate)
-        work.estimate += work.lengths / launch.c.base_k * launch.chip.step_cycles
+        work.estimate += work.lengths / launch.c.base_k * launch.operation.step_cycles
         work.estimate += _vector_cycles(launch, work)
         busiest = max(busiest, work.estimate)
     return busiest

@@ -72,6 +72,7 @@ def price_slices(chip: Record, shape: Record, c: Record, slicing: Record, traffi
         row_bytes = ceil_div((min(c.k_l1_a, shape.k) if region.k_major else rows) * shape.bits, 8)
         count_requests(chip, region, row_bytes, slicing.own_tiles * slicing.strips)
         region.cycles_per_row = 0.0  # measured: these kernels do not pay for a pitch of one block
+        region.least_cycles = chip.call_load_cycles
         slow = missed / distinct * waited_share(chip, read / distinct, 0, False)
         side.alone = price_reads(chip, region, row_bytes, slow)
         alone += read * side.alone
