@@ -4,16 +4,12 @@ import json
 import os
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import autotune
 from ascend_kernels.problem import make_problem
 from ascend_kernels.targets import GENERIC
-from autotune.accuracy import calibrate as calibration
-from autotune.accuracy.measurements import read_measurements
 from autotune.models.layers import read_model
-from hwmodel.chips.loading import load_chip
 from hwmodel.support.errors import InputError
 from stand_ins import LAUNCHER, MSPROF, calls, write_bench, write_program
 
@@ -76,29 +72,6 @@ def test_key_value_heads_are_replicated_only_evenly(tmp_path):
     (tmp_path / "config.json").write_text(json.dumps(json.loads(LLAMA.read_text()) | {"num_key_value_heads": 3}))
     with pytest.raises(InputError, match="key-value heads"):
         read_model(tmp_path, 4)
-
-
-@pytest.fixture
-def measurements(tmp_path):
-    """Two rows of 100 us for each of four shapes."""
-    rows = [f"fp16,{m},256,256,{base_m},128,64,100" for m in (128, 256, 384, 512) for base_m in (64, 128)]
-    (tmp_path / "m.csv").write_text("\n".join(["dtype,m,k,n,base_m,base_n,base_k,kernel_us", *rows]))
-    return read_measurements(tmp_path / "m.csv").usable
-
-
-@pytest.mark.parametrize(("factors", "kept"), [([1.5, 1.5, 1.6, 1.4], True), ([2, 2, 2, 0.5], False)])
-def test_a_fit_is_kept_only_if_it_helps_across_shapes(measurements, monkeypatch, factors, kept):
-    def cross_validated(rows, priors, units):
-        assert len(set(units)) == 4  # a shape's rows are held out together
-        times = rows.predicted()
-        times["time_us"] *= np.repeat(factors, 2)
-        return times
-
-    monkeypatch.setattr(calibration, "cross_validated", cross_validated)
-    chip = load_chip("950pr")
-    result = calibration.calibrate(measurements, chip)
-    assert result.after["mean_error"] < result.before["mean_error"]
-    assert result.fitted == (result.chip.timing != chip.timing) == kept
 
 
 def test_a_scale_window_must_cover_the_longer_chunk():

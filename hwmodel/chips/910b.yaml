@@ -21,56 +21,56 @@ constants:
   ub_bytes: {value: 196608, unit: B, source: platform}
   bias_table_bytes: {value: 1024, unit: B, source: platform}
   fixpipe_buffer_bytes: {value: 2048, unit: B, source: platform}
-  launch_us: {value: 3.38, unit: us, source: fit}
-  core_launch_us: {value: 0.0797, unit: us per core, source: fit}
+  launch_us: {value: 3.59, unit: us, source: fit}
+  core_launch_us: {value: 0.071, unit: us per core, source: fit}
   flag_cycles: {value: 0, unit: cycles, source: assumed}
   step_cycles: {value: 125, unit: cycles, source: assumed}
   tile_cycles: {value: 300, unit: cycles, source: assumed}
   queue_steps: {value: 8, unit: K steps, source: assumed}
-  overlap_loss: {value: 0.0262, unit: of the run, source: fit}
-  hbm_share: {value: 0.891, unit: of hbm_tb_s, source: fit}
-  l2_rate: {value: 2120, unit: B/cycle, source: fit}
+  overlap_loss: {value: 0.032, unit: of the run, source: fit}
+  hbm_share: {value: 0.898, unit: of hbm_tb_s, source: fit}
+  l2_rate: {value: 2100, unit: B/cycle, source: fit}
   l2_rate_cores: {value: 20, unit: cores, source: platform}
   l2_share: {value: 1, unit: of l2_bytes, source: fit}
   l2_write_cost: {value: 0.5, unit: of a read, source: assumed}
-  hit_rate: {value: 138, unit: B/cycle, source: fit}
-  miss_rate: {value: 42.5, unit: B/cycle, source: fit}
+  hit_rate: {value: 142, unit: B/cycle, source: fit}
+  miss_rate: {value: 42.3, unit: B/cycle, source: fit}
   memory_clock_mhz: {value: 1800, unit: MHz, source: platform}
-  shared_miss_wait: {value: 0.754, unit: of a miss, source: fit}
-  drifted_miss_wait: {value: 0.562, unit: of shared_miss_wait, source: fit}
+  shared_miss_wait: {value: 0.75, unit: of a miss, source: fit}
+  drifted_miss_wait: {value: 0.569, unit: of shared_miss_wait, source: fit}
   same_address_cycles: {value: 0.29, unit: cycles, source: assumed}
   load_cycles: {value: 45, unit: cycles, source: assumed}
   load_latency: {value: 60, unit: cycles, source: assumed}
-  slice_load_cycles: {value: 1530, unit: cycles, source: fit}
+  slice_load_cycles: {value: 1550, unit: cycles, source: fit}
   cuts_requests: {value: 1, unit: 1 or 0, source: limits}
-  request_cycles: {value: 4.11, unit: cycles, source: fit}
+  request_cycles: {value: 4.15, unit: cycles, source: fit}
   block_row_cycles: {value: 13.7, unit: cycles, source: fit}
-  row_cost: {value: 0.672, unit: per wasted byte, source: fit}
-  miss_row_cost: {value: 0.201, unit: per wasted byte, source: fit}
-  l2_row_cost: {value: 0.423, unit: per wasted byte, source: fit}
+  row_cost: {value: 0.657, unit: per wasted byte, source: fit}
+  miss_row_cost: {value: 0.211, unit: per wasted byte, source: fit}
+  l2_row_cost: {value: 0.432, unit: per wasted byte, source: fit}
   hbm_row_cost: {value: 0.035, unit: per waste squared, source: copy}
-  odd_pitch_store: {value: 1.89, unit: factor, source: fit}
-  even_pitch_cost: {value: 1.33, unit: at 64 KiB, source: fit}
+  odd_pitch_store: {value: 1.82, unit: factor, source: fit}
+  even_pitch_cost: {value: 1.35, unit: at 64 KiB, source: fit}
   l0a_rate: {value: 256, unit: B/cycle, source: cube-perf}
   l0b_rate: {value: 128, unit: B/cycle, source: cube-perf}
   l0b_transposing_rate: {value: 128, unit: B/cycle, source: cube-doc}
   scale_rate: {value: 32, unit: B/cycle, source: cube-perf}
   copy_cycles: {value: 24, unit: cycles, source: profiled}
-  l0_swap_cycles: {value: 39.4, unit: cycles, source: fit}
+  l0_swap_cycles: {value: 42.4, unit: cycles, source: fit}
   bank_conflict: {value: 1.22, unit: factor, source: profiled}
   mmad_latency: {value: 62, unit: cycles, source: profiled}
   store_rate: {value: 116, unit: B/cycle, source: mskpp}
   store_l2_rate: {value: 86, unit: B/cycle/core, source: platform}
   store_cycles: {value: 20, unit: cycles, source: cube-perf}
-  reduce_us: {value: 3.59, unit: us, source: fit}
-  barrier_us: {value: 2.59, unit: us, source: fit}
-  reduce_part_cycles: {value: 490, unit: cycles, source: fit}
-  call_cycles: {value: 1820, unit: cycles, source: fit}
-  call_step_cycles: {value: 190, unit: cycles, source: fit}
-  call_load_cycles: {value: 570, unit: cycles, source: fit}
-  accumulate_rate: {value: 39, unit: B/cycle, source: fit}
-  repack_rate: {value: 18.5, unit: B/cycle, source: fit}
-  reduce_rate: {value: 125, unit: B/cycle, source: fit}
+  reduce_us: {value: 4.05, unit: us, source: fit}
+  barrier_us: {value: 2.6, unit: us, source: fit}
+  reduce_part_cycles: {value: 417, unit: cycles, source: fit}
+  call_cycles: {value: 1270, unit: cycles, source: fit}
+  call_step_cycles: {value: 220, unit: cycles, source: fit}
+  call_load_cycles: {value: 1010, unit: cycles, source: fit}
+  accumulate_rate: {value: 40.3, unit: B/cycle, source: fit}
+  repack_rate: {value: 17.6, unit: B/cycle, source: fit}
+  reduce_rate: {value: 126, unit: B/cycle, source: fit}
   vector_rate: {value: 64, unit: B/cycle, source: assumed}
   vector_pass_rate: {value: 256, unit: B/cycle, source: platform}
   ub_link_rate: {value: 128, unit: B/cycle, source: assumed}

@@ -1,6 +1,7 @@
 """The roofline: each pipe's time if it never waited. Works on one config or on NumPy columns of them."""
 
 from functools import reduce
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -26,9 +27,11 @@ from ascend_kernels.emit.tile_grid import kept_operand, merged_tiles, strip_coun
 from ascend_kernels.problem import Problem
 from ascend_kernels.problem_record import shape_of
 from ascend_kernels.routing import mean_tile_rows
+from hwmodel.chips.chip import Chip
 from hwmodel.formats import FRACTAL, MX_GROUP, Format
 from hwmodel.instructions import VECTOR_CORES
 from hwmodel.support.compiled import Ints, Record, ceil_div
+from hwmodel.timing.transfers import l2_bytes_per_cycle
 
 
 class Roofline(NamedTuple):
@@ -73,6 +76,10 @@ def _element_bytes(format: Format) -> float:
     return format.bits / 8 + format.mx / MX_GROUP
 
 
+def _l2_rate(chip: Chip) -> float:
+    return l2_bytes_per_cycle(SimpleNamespace(cores=chip.cores, clock_mhz=chip.clock_mhz, **chip.timing))
+
+
 def _padded(size: Ints) -> Ints:
     return np.ceil(size / FRACTAL) * FRACTAL
 
@@ -96,7 +103,7 @@ def _slices_roofline(problem: Problem, c: Record) -> Roofline:
     row_bytes, area = shape.k * _element_bytes(problem.format), _padded(m) * _padded(n)
     loaded_rows = m * strip_count(n, tile_n(c), np.where(holds_a, tile_n(c), l1_n(c)))
     loaded_cols = n * strip_count(m, tile_m(c), np.where(holds_a, l1_m(c), tile_m(c)))
-    load_rate = np.minimum(rates["hit_rate"], rates["l2_rate"] / np.minimum(dealt, c.cores))
+    load_rate = np.minimum(rates["hit_rate"], _l2_rate(chip) / np.minimum(dealt, c.cores))
     copying = m * strip_count(n, tile_n(c), c.base_n) / rates["l0a_rate"]
     copying = copying + n * strip_count(m, tile_m(c), c.base_m) / rates["l0b_rate"]
     cycles_per_sum = SUM_BYTES * (1 / rates["store_rate"] + (own_slices - 1) / rates["accumulate_rate"]) / own_slices
@@ -149,7 +156,7 @@ def _tiles_roofline(problem: Problem, c: Record) -> Roofline:
     length = shape.k / slices
     row_bytes = length * _element_bytes(problem.format) / chip.clock_mhz
     readers = np.minimum(tasks * c.tail_m * c.tail_n * c.k_splits, c.cores)
-    load_rate = np.minimum(rates["hit_rate"], rates["l2_rate"] / readers)
+    load_rate = np.minimum(rates["hit_rate"], _l2_rate(chip) / readers)
     link_rate = VECTOR_CORES * rates["ub_link_rate"]
     b_rate = link_rate if shape.widens and shape.ub_linked else load_rate
     sum_bytes = SUM_BYTES if shape.finishes else shape.out_bits / 8

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 import autotune
-from autotune.accuracy.calibrate import FAILED, RANKS_WORSE, calibrate
+from autotune.accuracy.calibrate import FAILED, NO_CLEAR_GAIN, RANKS_WORSE, calibrate
+from autotune.accuracy.fit import documented_priors, fit
 from autotune.accuracy.measurements import SHIPPED, read_measurements
 from autotune.accuracy.uncertainty import likely_chips, time_ranges, uncalibrated_marks
 from autotune.accuracy.validate import accuracy
@@ -156,6 +157,26 @@ def test_a_fit_that_ranks_worse_is_refused(tmp_path):
     result = calibrate(replace(rows, measured=measured), chip)
     assert result.after["mean_error"] < result.before["mean_error"]
     assert (result.refusal, result.chip.timing) == (RANKS_WORSE, chip.timing)
+
+
+@pytest.mark.parametrize(("extra_us", "refusal"), [([1, 1, 1.1, 0.9], ""), ([1, 1, 1, -0.3], NO_CLEAR_GAIN)])
+def test_a_fit_is_kept_only_if_it_helps_across_shapes(tmp_path, extra_us, refusal):
+    chip = load_chip("950pr")
+    lines = [f"fp16,{m},256,256,{base_m},128,64,64,1" for m in (128, 256, 384, 512) for base_m in (64, 128)]
+    rows = read_measurements(write(tmp_path / "m.csv", HEADER, *lines), chip).usable
+    measured = rows.measured.copy()
+    measured["time_us"] = rows.predicted()["time_us"] + np.repeat(extra_us, 2)
+    result = calibrate(replace(rows, measured=measured), chip)
+    assert result.after["mean_error"] < result.before["mean_error"]
+    assert (result.refusal, result.chip.timing == chip.timing) == (refusal, bool(refusal))
+
+
+def test_an_upper_bound_pulls_only_downwards(tmp_path):
+    chip, priors = load_chip("950pr"), documented_priors("950")
+    for us, moves in ((2, True), (200, False)):
+        path = write(tmp_path / "m.csv", f"{HEADER},use", f"fp16,256,256,256,128,128,64,64,{us},bound")
+        launch_us = fit(read_measurements(path, chip).usable, priors).constants["launch_us"]
+        assert launch_us < priors["launch_us"].value if moves else launch_us == priors["launch_us"].value
 
 
 def test_a_sure_gain_that_measures_slower_is_counted(run, tmp_path):
