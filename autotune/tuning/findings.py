@@ -89,6 +89,10 @@ class Findings:
         """The trials as an Optuna study, with the values that ran as its parameters."""
         return self.make_study()
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickles the study itself, since what makes it cannot be pickled."""
+        return vars(self) | {"study": self.study, "make_study": None}
+
     @property
     def gain(self) -> float | None:
         """The share of the default's time that the recommendation saves."""

@@ -2,6 +2,7 @@
 
 import doctest
 import inspect
+import pickle
 import subprocess
 import sys
 
@@ -107,6 +108,12 @@ def test_a_chip_may_be_a_mapping_which_results_then_name(tmp_path):
     result = autotune.sweep(shapes=pd.DataFrame([shape]), chip=chip, out=tmp_path)
     assert result.table.data["groups"][0]["altered"] == {"l1_bytes": 1 << 20}
     assert autotune.load_table(tmp_path).lookup(**shape).time_us > 0
+
+
+def test_a_result_can_be_pickled_with_its_study():
+    result = autotune.search(**PROBLEM, trials=4)
+    copy = pickle.loads(pickle.dumps(result))
+    assert (str(copy), copy.study.best_params) == (str(result), result.study.best_params)
 
 
 def test_signatures_list_every_option():
