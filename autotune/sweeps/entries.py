@@ -81,6 +81,7 @@ def joined_entries(entries: Iterable[EntryData]) -> list[EntryData]:
             last
             and last["m_max"] + 1 == entry["m_min"]
             and last["source"] == MODEL
+            and "profiled_us" not in last | entry
             and all(last[name] == value for name, value in entry.items() if name not in _VARYING)
             and tiling_data_at(last, entry["m_min"]) == entry["tiling_data"]
         ):

@@ -20,6 +20,7 @@ class Shape:
     m_at_tokens: Mapping[int, int] | None = None  # of a model's layer, for those of the job's tokens at which it runs
     variant: tuple[Any, ...] = ()  # the values taken from lists of dtypes or chips; each has its own forward pass
     profiled_us: float | None = None  # of one call, as the user's profile has it
+    op: str = ""  # the operator that ran it there
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 import json
 from dataclasses import dataclass
+from math import inf
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from ascend_kernels.problem_types import scheme_or_dtype
 from autotune.table import Table
 
 _SHOWN_ROWS = 40
@@ -75,7 +75,12 @@ class SweepResult:
         overs = dict.fromkeys(entry["gain_over"] for entry in entries if entry["gain_over"])
         marks = dict.fromkeys(mark for entry in entries for mark in entry["uncalibrated"])
         lines = [f"Gains are over {' or '.join(overs)}. Nine in ten should fall in the likely range."] * bool(overs)
-        if lacking := sum(not entry["gain_over"] for entry in entries):
+        if slower := sum(entry["time_us"][0] >= entry.get("profiled_us", inf) for entry in entries):
+            lines.append(f"For {slower} entries your kernel is already as fast, by the profile: keep it.")
+        without = [entry for entry in entries if not entry["gain_over"]]
+        if unreached := sum("profiled_op" in entry for entry in without):
+            lines.append(f"{unreached} entries gain nothing: in the profile, their operator is one that reads no bank.")
+        if lacking := len(without) - unreached:
             lines.append(f"{lacking} entries have no known default, so no gain can be stated for them.")
         if marks:
             lines.append(f"Uncalibrated: no measurements back {', '.join(marks)}.")
@@ -93,10 +98,12 @@ class SweepResult:
 
     def _shapes(self) -> str:
         rows = self.summary[self.summary["error"].isna()]
-        rows = rows.assign(dtype=[scheme_or_dtype(row) for row in rows.to_dict("records")])
         keys = ["name", "k", "n", "dtype", "soc"]
-        if len(rows) <= _SHOWN_ROWS and self.table.data["loss"]["samples"] == 0:
-            return _text(rows[["name", "m", *keys[1:], "kernel", "default_us", *_WITH_RANGES, "source"]])
+        is_profile = rows["profiled_us"].notna().all()
+        if (len(rows) <= _SHOWN_ROWS or is_profile) and self.table.data["loss"]["samples"] == 0:
+            rows = rows.assign(default_us=rows["default_us"].mask(rows["default_us"] == rows["profiled_us"]))
+            shown = ["name", "m", *keys[1:], "kernel", "profiled_us", "default_us", *_WITH_RANGES, "source"]
+            return _text(rows[shown].head(_SHOWN_ROWS)) + _more(len(rows))
         shapes = rows.groupby(keys, sort=False).agg(
             searched=("m", "size"),
             mean_gain=("gain", "mean"),
@@ -104,8 +111,11 @@ class SweepResult:
             gain_high=("gain_high", "mean"),
             best_gain=("gain", "max"),
         )
-        more = f"\n... and {len(shapes) - _SHOWN_ROWS} more in summary.csv" if len(shapes) > _SHOWN_ROWS else ""
-        return _text(shapes.reset_index().head(_SHOWN_ROWS)) + more
+        return _text(shapes.reset_index().head(_SHOWN_ROWS)) + _more(len(shapes))
+
+
+def _more(count: int) -> str:
+    return f"\n... and {count - _SHOWN_ROWS} more in summary.csv" if count > _SHOWN_ROWS else ""
 
 
 def _text(frame: pd.DataFrame) -> str:

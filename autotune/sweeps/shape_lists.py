@@ -1,16 +1,20 @@
 """A sweep's shapes from a CSV file: the user's own list, another tuner's, or one that `import` wrote."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 
 from autotune.files.configs_csv import SPELLINGS
+from autotune.files.csv import numbers
 from autotune.files.problem_columns import read_problems
+from autotune.profiles.clock import at_clock
 from autotune.sweeps.scope import PROBLEM_OPTIONS
+from hwmodel.chips.chip import listed_chip
 from hwmodel.support.errors import InputError
 
 _SPELLINGS = SPELLINGS | {"layer": "name", "count": "calls", "assumed": "assumed", "op": "op"}
-_USED = ("name", "m", "k", "n", "calls", "profiled_us", "target", *PROBLEM_OPTIONS)
+_USED = ("name", "m", "k", "n", "calls", "profiled_us", "op", "target", *PROBLEM_OPTIONS)
 _WRITTEN_BY_IMPORT = {"kernel_us", "calls", "assumed"}
 
 
@@ -23,9 +27,21 @@ def read_shape_list(source: Path | pd.DataFrame, label: str, limit: int) -> tupl
         notes.append(f"Columns of {Path(label).name} that the sweep does not know and ignores: {', '.join(strange)}.")
     if "profiled_us" not in frame and set(frame) >= _WRITTEN_BY_IMPORT:
         frame = frame.rename(columns={"kernel_us": "profiled_us"})
+    if {"profiled_us", "chip", "clock_mhz"} <= set(frame):
+        frame = frame.assign(chip=_chips_at_their_clock(frame, label))
     used = frame.columns.intersection(_USED)
     rows = {
         line: {name: cell for name, cell in zip(used, cells, strict=True) if cell}
         for line, *cells in frame[used].itertuples()
     }
     return rows, notes
+
+
+def _chips_at_their_clock(frame: pd.DataFrame, label: str) -> pd.Series:
+    """Puts each listed chip at the lowest clock that its rows show, so that predictions compare with the profile."""
+    lowest_mhz = numbers(frame, "clock_mhz", label).groupby(frame["chip"]).min().dropna()
+    specs = {}
+    for name, clock_mhz in lowest_mhz.items():
+        with suppress(InputError):  # a file stays as it is, and a wrong name is reported with its line
+            specs[name] = at_clock(listed_chip(name), clock_mhz).spec
+    return frame["chip"].replace(specs)

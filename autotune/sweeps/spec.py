@@ -27,7 +27,7 @@ MAX_COVERED = 2**21
 MAX_NAME = 1000
 MAX_KERNELS = 1000
 _SWEEP_KEYS = ("shapes", "model", "max_kernels", "measurements")
-_SHAPE_KEYS = ("name", "m", "k", "n", "shape", "calls", "profiled_us")
+_SHAPE_KEYS = ("name", "m", "k", "n", "shape", "calls", "profiled_us", "op")
 
 
 def read_job(source: Path | str | Mapping[str, Any] | pd.DataFrame, overrides: Mapping[str, Any]) -> Job:
@@ -128,9 +128,7 @@ def _shapes(outer: Scope, item: Any, place: str) -> Iterator[Shape]:
         if calls is not None and calls < 1:
             raise InputError(f"calls must be at least 1, not {calls}")
         profiled_us = _microseconds(own["profiled_us"]) if "profiled_us" in own else None
-        label = own.get("name", "")
-        if not isinstance(label, str | int | float) or len(str(label)) > MAX_NAME:
-            raise InputError(f"a name is text of at most {MAX_NAME} characters")
+        label, op = _text("a name", own.get("name", "")), _text("op", own.get("op", ""))
     with blaming(inside(place, "m")):
         spans = parse_spans(sizes["m"])
     if (calls or profiled_us) and (len(spans) > 1 or spans[0][0] < spans[0][1]):
@@ -139,8 +137,13 @@ def _shapes(outer: Scope, item: Any, place: str) -> Iterator[Shape]:
         problem, options = scope.checked(sizes | {"m": max(high for _, high in spans)}, place)
         if problem.group_rows != "none" and list(spans) != [(problem.m, problem.m)]:
             raise PlacedError(f"{place}: group_rows belongs to a single m; for several, give groups and a routing")
-        name = " ".join(str(label).split())
-        yield Shape(name, problem, spans, options, calls, variant=scope.variant, profiled_us=profiled_us)
+        yield Shape(label, problem, spans, options, calls, variant=scope.variant, profiled_us=profiled_us, op=op)
+
+
+def _text(what: str, given: Any) -> str:
+    if not isinstance(given, str | int | float) or len(str(given)) > MAX_NAME:
+        raise InputError(f"{what} is text of at most {MAX_NAME} characters")
+    return " ".join(str(given).split())
 
 
 def _microseconds(given: Any) -> float:

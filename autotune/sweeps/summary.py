@@ -10,6 +10,7 @@ from ascend_kernels.config import FIELDS
 from ascend_kernels.problem import PROBLEM_FIELDS
 from autotune.sweeps.entries import FIGURES
 from autotune.sweeps.job import Job, Shape
+from autotune.sweeps.profiled import PROFILE, figures_of, keeps_own_kernel, over_profile, unchanged_figures
 from autotune.sweeps.ranges.fill import Outcomes, Piece, figures_at
 from autotune.sweeps.spans import holds, nearest_below
 from autotune.sweeps.tasks import Task
@@ -20,6 +21,7 @@ _NUMBERS = (
     "time_us",
     "low_us",
     "high_us",
+    "profiled_us",
     "default_us",
     "gain",
     "gain_low",
@@ -56,11 +58,11 @@ def _entry(piece: Piece, m: int) -> dict[str, Any] | None:
     return next((each for each in piece["entries"] if each["m_min"] <= m <= each["m_max"]), None)
 
 
-def _figures(piece: Piece, entry: dict[str, Any], m: int, source: str) -> dict[str, float]:
-    """Gives the FIGURES at one m, or NaN: those of a measured entry, or else the predicted ones."""
-    if source == MEASURED:
-        return {name: np.nan if entry[name][0] is None else entry[name][0] for name in FIGURES}
-    return figures_at(piece, m)
+def _figures(
+    shape: Shape, piece: Piece, entry: dict[str, Any], m: int, source: str
+) -> tuple[dict[str, float], str | None]:
+    """Gives the FIGURES at one m (those of a measured entry, or else the predicted ones) and what they gain over."""
+    return over_profile(shape, figures_of(entry) if source == MEASURED else figures_at(piece, m), entry["gain_over"])
 
 
 def summary(job: Job, outcomes: Outcomes) -> pd.DataFrame:
@@ -75,6 +77,7 @@ def summary(job: Job, outcomes: Outcomes) -> pd.DataFrame:
 
 def _rows(shape: Shape, task: Task, piece: Piece | str) -> Iterator[dict[str, Any]]:
     common = {"name": shape.name, **shape.problem.to_dict(), "soc": shape.problem.chip.name}
+    common |= {"dtype": shape.problem.dtype_label, "profiled_us": shape.profiled_us}
     common |= {"target": shape.options.target, "calls": shape.calls}
     if isinstance(piece, str):
         yield common | {"m": nearest_below(shape.spans, task.high), "error": piece}
@@ -87,8 +90,8 @@ def _rows(shape: Shape, task: Task, piece: Piece | str) -> Iterator[dict[str, An
             search = searches.get(m, {})
             row = common | {"m": m, "kernel": entry["kernel"], **entry["config"], "source": entry["source"]}
             row |= {name: SEPARATOR.join(entry[name]) for name in ("hazards", "uncalibrated")}
-            row |= _figures(piece, entry, m, entry["source"])
-            row |= {"gain": round(1 - row["time_us"] / row["default_us"], 5), "gain_over": entry["gain_over"]}
+            figures, gain_over = _figures(shape, piece, entry, m, entry["source"])
+            row |= figures | {"gain": round(1 - figures["time_us"] / figures["default_us"], 5), "gain_over": gain_over}
             if search.get("source") == entry["source"]:
                 row |= {"best_us": search["best_us"], "default_kernel": search["default_kernel"]}
                 row["worth_measuring_us"] = search["worth_measuring"]
@@ -129,7 +132,14 @@ def _pass(shapes: Sequence[Shape], tokens: int | None, by_shape: dict[int, Any])
     entries = [entry for _, _, entry, _ in terms]
     source = MEASURED if entries and all(entry["source"] == MEASURED for entry in entries) else MODEL
     sums = np.full(len(FIGURES), 0.0 if len(terms) == len(running) else np.nan)
-    figures = [_figures(piece, entry, m, source) for _, piece, entry, m in terms]
+    figures, overs = [], []
+    for shape, piece, entry, m in terms:
+        own, gain_over = _figures(shape, piece, entry, m, source)
+        if keeps_own_kernel(shape, own):
+            own, gain_over = unchanged_figures(shape), PROFILE
+            notes.add("a shape that is not surely faster than in the profile keeps its time")
+        figures.append(own)
+        overs.append(gain_over)
     without = [shape for (shape, *_), own in zip(terms, figures, strict=True) if np.isnan(own["default_us"])]
     if has_defaults := len(without) < len(terms):
         names = ", ".join(dict.fromkeys(shape.name or str(shape.problem) for shape in without))
@@ -149,7 +159,7 @@ def _pass(shapes: Sequence[Shape], tokens: int | None, by_shape: dict[int, Any])
         **{"default_us": round(default_us, 2), "tuned_us": round(tuned_us, 2)},
         **{"low_us": round(low_us, 2), "high_us": round(high_us, 2)},
         **{"gain_low": round(least_saved_us / default_us, 5), "gain_high": round(most_saved_us / default_us, 5)},
-        "gain_over": " and ".join(dict.fromkeys(filter(None, (entry["gain_over"] for entry in entries)))),
+        "gain_over": " and ".join(dict.fromkeys(filter(None, overs))),
         "uncalibrated": SEPARATOR.join(dict.fromkeys(mark for entry in entries for mark in entry["uncalibrated"])),
         "gain": round(1 - tuned_us / default_us, 5),
         "source": source,

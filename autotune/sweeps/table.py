@@ -13,6 +13,7 @@ from ascend_kernels.problem_types import SCHEMES
 from autotune.sweeps.entries import joined_entries
 from autotune.sweeps.fingerprints import job_fingerprint, model_fingerprint
 from autotune.sweeps.job import Job
+from autotune.sweeps.profiled import with_profile
 from autotune.sweeps.ranges.default_intervals import joined_defaults
 from autotune.sweeps.ranges.fill import Done, Outcomes, Piece, curve_of
 from autotune.sweeps.tasks import Task, weight_of
@@ -93,7 +94,7 @@ def _group(done: Done) -> dict[str, Any]:
         "candidates": _candidates(pieces),
         "defaults": joined_defaults(each for piece in pieces for each in piece["defaults"]),
         "remarks": sorted((each for piece in pieces for each in piece["remarks"]), key=lambda each: each["m"]),
-        "entries": joined_entries(entry for piece in pieces for entry in piece["entries"]),
+        "entries": joined_entries(with_profile(own, entry) for own, piece in done for entry in piece["entries"]),
     }
 
 

@@ -45,6 +45,7 @@ class EntryData(TypedDict):
     gain_over: NotRequired[str | None]  # what default_us is the time of
     uncalibrated: NotRequired[list[str]]  # the traits that no measurement backs
     profiled_us: NotRequired[Figure]  # of one call in the user's profile
+    profiled_op: NotRequired[str]  # the operator that ran it there
 
 
 class Loss(TypedDict):
