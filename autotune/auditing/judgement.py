@@ -21,12 +21,12 @@ from autotune.explanation.anatomy import dissect
 from autotune.explanation.bottleneck import find_bottleneck
 from autotune.explanation.changes import TRANSPOSE
 from autotune.explanation.hints import Hint, find_hints, tuned_hints
-from autotune.explanation.savings import Saving, saving_over_model, saving_over_profile
+from autotune.explanation.savings import Saving, fastest_seen_us, promised_times, saving_over_model, saving_over_profile
 from autotune.export.formats import FORMATS
 from autotune.profiles.operators import reads_bank
 from autotune.tuning.text import microseconds
 
-_AT_LIMIT = 0.93  # of the profiled time is the launch and the physical limit: no range of ours is as narrow as the rest
+_AT_LIMIT = 0.95  # where the fastest time ever seen is this share of the profiled one, the rest is inside our error
 
 
 def judge(profiled: Profiled) -> Row:
@@ -53,7 +53,7 @@ class _Judgement:
     def __init__(self, profiled: Profiled):
         self.profiled, self.time_us, problem = profiled, profiled.profiled_us, profiled.problem
         self.limit, self.limit_us = highest_limit(problem)
-        self.at_limit = self.limit_us + problem.chip.timing["launch_us"] >= _AT_LIMIT * self.time_us
+        self.at_limit = fastest_seen_us(problem) >= _AT_LIMIT * self.time_us
         self.kernel = own_kernel(profiled, at_limit=self.at_limit)
         self.bank = bank_entry(profiled, at_limit=self.at_limit)
         is_known = reads_bank(profiled.op, problem)
@@ -72,7 +72,7 @@ class _Judgement:
         fastest = min(paying or candidates, key=lambda each: each.best.time_us[0])
         actions = [*self._hints(), *(self._sweep_action(each, saving) for each, saving in paying.items())]
         calls, headroom = self.profiled.calls, paying.get(fastest, Saving(0.0, 0.0))
-        problem, (kernel, config), times = row.problem, fastest.best.proposal(0), time_ranges(fastest.best)
+        problem, (kernel, config), times = row.problem, fastest.best.proposal(0), promised_times(fastest.best)
         return replace(
             row,
             best_us=float(times.time_us[0]),
@@ -107,7 +107,7 @@ class _Judgement:
             hints = find_hints(self.ran, _operators_tiling, self.time_us)
         else:
             doubt = f" We cannot model {self.profiled.op or 'your kernel'}'s tiling, so time the change first."
-            found = tuned_hints(stand_in.search, stand_in.leaders, self.time_us, stands_in=True)
+            found = tuned_hints(stand_in.search, self.time_us, stands_in=True)
             hints = [replace(hint, text=hint.text + doubt) for hint in found]
         is_a_guess = not {"trans_a", "trans_b"}.isdisjoint(self.profiled.assumed)
         return [hint for hint in hints if not (hint.kind == TRANSPOSE and is_a_guess)]

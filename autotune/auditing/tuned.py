@@ -1,7 +1,5 @@
 """The best that one code base can do for a profiled problem."""
 
-from functools import cached_property
-
 import numpy as np
 
 from ascend_kernels.batch import Batch
@@ -9,7 +7,6 @@ from ascend_kernels.targets import ANY, TARGETS, cann
 from ascend_kernels.targets.cann.reach import probably_skips_quant_bank
 from autotune.accuracy.uncertainty import time_ranges
 from autotune.auditing.findings import Profiled
-from autotune.explanation.hints import leaders_of
 from autotune.options import SearchOptions
 from autotune.profiles.operators import reads_bank
 from autotune.tuning.search import Search
@@ -48,10 +45,6 @@ class Tuned:
         if not len(rows := rows[search.policy.admitted(rows)]):
             raise NoConfigError(f"no config of {self.target} can be recommended")
         return rows[rows.time_us <= _MOST_BEHIND * rows.time_us.min()]
-
-    @cached_property
-    def leaders(self) -> Batch:
-        return leaders_of(self.search).join(self.best)
 
 
 def own_kernel(profiled: Profiled, *, at_limit: bool) -> Tuned | None:

@@ -15,7 +15,7 @@ from autotune.accuracy.uncertainty import gain_ranges
 from autotune.explanation.bottleneck import find_bottleneck
 from autotune.explanation.differences import differences
 from autotune.explanation.findings import GIVEN, NARROWED, RECOMMENDED, Subject
-from autotune.explanation.hints import Hint, leaders_of, tuned_hints
+from autotune.explanation.hints import Hint, fixed_hints, tuned_hints
 from autotune.explanation.result import Explanation, Rejection
 from autotune.explanation.trace import write_trace
 from autotune.keywords import SearchKeywords, with_listed_keywords
@@ -68,8 +68,9 @@ def explain(
 
 def _hints(job: Search, choice: Choice) -> list[Hint]:
     """A whole tiling is kept through each change. Any other is tuned again, within the settings."""
-    own = Batch.of(job.problem, [Proposal(choice.kernel, choice.config)], job.settings.offered).timed()
-    return tuned_hints(job, own if choice.literal else own.join(leaders_of(job)))
+    if choice.literal:
+        return fixed_hints(job, Batch.of(job.problem, [Proposal(choice.kernel, choice.config)]))
+    return tuned_hints(job)
 
 
 def _gain_range(problem: Problem, proposal: Proposal, default: Proposal) -> list[float]:

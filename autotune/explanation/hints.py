@@ -52,41 +52,58 @@ def find_hints(before: Batch, tiler: Tiler, profiled_us: float | None = None, *,
     return list(best.values())
 
 
-def leaders_of(search: Search) -> Batch:
-    """Gives the fastest config of each of a search's fastest tiles, timed."""
-    screened = search.screened[np.flatnonzero(search.policy.admitted(search.screened.batch))]
-    return screened.batch[np.sort(first_of_each(screened.tile_labels))[:_LEADERS]]
-
-
-def tuned_hints(
-    search: Search, leaders: Batch, profiled_us: float | None = None, *, stands_in: bool = False
-) -> list[Hint]:
+def tuned_hints(search: Search, profiled_us: float | None = None, *, stands_in: bool = False) -> list[Hint]:
     """Gives the hints for a user who tunes with this search, both now and after the change.
 
-    The fastest of the timed `leaders` counts as running now, so that no hint takes the credit for tuning.
+    The fastest config counts as running now, recommended or not, so that no hint takes the credit for tuning.
     """
+    screened = search.screened[np.flatnonzero(search.policy.admitted(search.screened.batch))]
+    leaders = screened.batch[np.sort(first_of_each(screened.tile_labels))[:_LEADERS]]
+    if not len(candidates := _with_defaults(search, leaders)):
+        return []
 
     def tiler(problem: Problem, nz: bool) -> Batch | None:
-        space = {**(search.options.space or {}), "layout": "nz" if nz else "nd"}
-        try:
-            return _retuned(Search(problem, replace(search.options, target=search.target, space=space)), leaders)
-        except InputError:  # the target has no kernel for the changed problem
+        changed = _search_for(search, problem, nz)
+        if changed is None or not len(batch := _with_defaults(changed, _moved(leaders, changed))):
             return None
+        return batch[changed.policy.ranking(batch)[:1]]
 
-    return find_hints(leaders[leaders.fastest_first()[:1]].timed(), tiler, profiled_us, stands_in=stands_in)
+    return find_hints(candidates[candidates.fastest_first()[:1]], tiler, profiled_us, stands_in=stands_in)
 
 
-def _retuned(search: Search, leaders: Batch) -> Batch | None:
-    """Gives what the search would recommend among its defaults and another problem's leaders."""
+def fixed_hints(search: Search, config: Batch) -> list[Hint]:
+    """Gives the hints for a user who keeps one config, as long as it stays legal."""
+
+    def tiler(problem: Problem, nz: bool) -> Batch | None:
+        changed = _search_for(search, problem, nz)
+        return batch.timed() if changed and len(batch := _moved(config, changed)) else None
+
+    return find_hints(config.timed(), tiler)
+
+
+def _search_for(search: Search, problem: Problem, nz: bool) -> Search | None:
+    space = {**(search.options.space or {}), "layout": "nz" if nz else "nd"}
+    try:
+        return Search(problem, replace(search.options, target=search.target, space=space))
+    except InputError:  # the target has no kernel for the changed problem
+        return None
+
+
+def _moved(rows: Batch, search: Search) -> Batch:
+    """Gives those of another problem's configs that this search could use, in its layout."""
     problem, settings = search.problem, search.settings
-    batch = search.defaults.contenders(np.array([problem.m]))
-    for kernel, _, own in leaders.by_kernel():
+    batch = Batch.of(problem, [], settings.offered)
+    for kernel, _, own in rows.by_kernel():
         if kernel in settings.kernels:
             codes = {name: own.configs[name] for name in kernel.tunes}
             if "layout" in codes:
                 codes["layout"] = np.full(len(own), settings.codes["layout"][0])
             moved = Batch.of_kernel(problem, kernel, kernel.records(problem, codes, len(own)), settings.offered)
             batch = batch.join(moved[settings.usable(moved)])
-    if not len(batch := batch[search.policy.admitted(batch)].timed()):
-        return None
-    return batch[search.policy.ranking(batch)[:1]]
+    return batch
+
+
+def _with_defaults(search: Search, rows: Batch) -> Batch:
+    """Adds the vendor's tilings, and times all that could be recommended."""
+    batch = rows.join(search.defaults.contenders(np.array([search.problem.m])))
+    return batch[search.policy.admitted(batch)].timed()

@@ -137,7 +137,7 @@ def _pass(shapes: Sequence[Shape], tokens: int | None, by_shape: dict[int, Any])
         own, gain_over = _figures(shape, piece, entry, m, source)
         if keeps_own_kernel(shape, own):
             own, gain_over = unchanged_figures(shape), PROFILE
-            notes.add("a shape that is not surely faster than in the profile keeps its time")
+            notes.add("shapes with no sure gain keep their profiled time")
         figures.append(own)
         overs.append(gain_over)
     without = [shape for (shape, *_), own in zip(terms, figures, strict=True) if np.isnan(own["default_us"])]

@@ -16,6 +16,7 @@ from ascend_kernels.targets import cann
 from ascend_kernels.targets.cann.bank import Key, key_of, kinds_sharing_key, operator_of, sizes_sharing_key
 from autotune.accuracy.uncertainty import MIN_GAIN, gain_ranges
 from autotune.export.intervals import Interval
+from autotune.profiles.operators import reads_bank
 from autotune.table.sources import MEASURED
 from hwmodel.chips.chip import Chip, family_files
 
@@ -24,6 +25,8 @@ _BUFFERS = ("l1_bytes", "l0a_bytes", "l0b_bytes", "l0c_bytes", "ub_bytes", "bias
 
 class LeftOut(StrEnum):
     NO_GAIN = "the operator's own tiling may be as fast"
+    PROFILE_AS_FAST = "the profile is already as fast"
+    OTHER_OPERATOR = "the profile shows another operator, which reads no bank"
     UNKNOWN_DEFAULT = "the operator's own time is unknown; --evaluator torch measures it, where a bank has any effect"
     UNCHECKED = "this kind of entry needs its output checked on your device, with --evaluator torch"
     SHARED_K = "k is unaligned, and other k that share the key would get wrong sums"
@@ -82,6 +85,8 @@ def _judged(interval: Interval) -> list[Entry]:
     entries = list(_by_key(interval))
     if not interval.kernel.retilable(interval.problem):
         return [replace(entry, left_out=LeftOut.SHARED_K) for entry in entries]
+    if contradiction := _contradicted_by_profile(interval):
+        return [replace(entry, left_out=contradiction) for entry in entries]
     is_measured = entries[0].measured
     reasons = [_lacks_measured_gain(each) for each in entries] if is_measured else _lack_predicted_gain(entries)
     if _needs_check(interval) and not (is_measured and interval.entry.get("checked")):
@@ -89,6 +94,15 @@ def _judged(interval: Interval) -> list[Entry]:
     if not all(reasons):
         reasons = [reason or unsafe for reason, unsafe in zip(reasons, _unsafe(interval, entries), strict=True)]
     return [replace(entry, left_out=reason) for entry, reason in zip(entries, reasons, strict=True)]
+
+
+def _contradicted_by_profile(interval: Interval) -> LeftOut | None:
+    entry = interval.entry
+    if (op := entry.get("profiled_op")) and not reads_bank(op, interval.problem):
+        return LeftOut.OTHER_OPERATOR
+    profiled_us = entry.get("profiled_us")
+    is_as_fast = profiled_us is not None and np.min(profiled_us) <= max(entry["time_us"])
+    return LeftOut.PROFILE_AS_FAST if is_as_fast else None
 
 
 def _by_key(interval: Interval) -> Iterator[Entry]:

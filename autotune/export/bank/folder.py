@@ -47,7 +47,8 @@ def bank_folder(request: Request) -> Export:
     left_out = Counter(entry.left_out.value for file in files for entry in file.entries if entry.left_out)
     reached = {id(entry.interval) for entry in written if entry.measured}  # a measured gain shows it
     in_doubt = [each for each in intervals if id(each) not in reached]
-    to_v2, past_bank = _shapes(in_doubt, probably_runs_matmul_v2), _shapes(in_doubt, probably_skips_quant_bank)
+    to_v2 = _shapes([each for each in in_doubt if "profiled_op" not in each.entry], probably_runs_matmul_v2)
+    past_bank = _shapes(in_doubt, probably_skips_quant_bank)
     hidden = hidden_banks(request.out) if written else []
     setting = f"export {VARIABLE}={shlex.quote(str(request.out.resolve()))}" if written else None
     measured = sum(entry.measured for entry in written)
