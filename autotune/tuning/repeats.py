@@ -9,7 +9,7 @@ Runs = Sequence[float]  # microseconds, of one config
 
 # The share of equal configs that seem to gain, which is also how often a real gain lies beyond one end of its range.
 # With few runs it must be near the 1 in 20 that we allow, or real gains would go unseen.
-_FALSE_GAINS, _FALSE_GAINS_OF_FEW_RUNS = 0.025, 0.045
+_FALSE_GAINS, _FALSE_GAINS_OF_FEW_RUNS = 0.025, 0.04
 _FEW_DEGREES_OF_FREEDOM = 10
 _DISTURBED = 1.3  # a run that takes this many times its config's median met something else on the device
 

@@ -160,7 +160,9 @@ def _short(hazard: str) -> str:
 def _kernel_table(result: Findings) -> list[list[str]]:
     """Gives the heads, the best of each kernel, and the default."""
     board = result.leaderboard
-    best = sound_rows(board).drop_duplicates(["target", "kernel"]).head(_SHOWN_KERNELS)
+    best = sound_rows(board)
+    best = best.assign(target="", kernel="your program") if "kernel" in result.recommended.unreceived else best
+    best = best.drop_duplicates(["target", "kernel"]).head(_SHOWN_KERNELS)
     rows = pd.concat([best, board[board["default"]].assign(kernel="(the default)")])
     pipes = [pipe for pipe in PIPE_NAMES if pipe != "vector" or rows["time_vector_us"].gt(0).any()]
     title = f"Best of each, {source_label(result.recommended.source)} us"
