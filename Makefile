@@ -22,6 +22,7 @@ test: lint
 
 calibrate: .venv/installed
 	$(BIN)/python -m tools.calibrate_shipped
+	$(BIN)/python -m tools.doc_samples
 
 bench: .venv/installed
 	$(BIN)/pip install --quiet -e ".[bench]"

@@ -47,6 +47,10 @@ def command(
     print(f"entry:       m {entry.m_min} to {entry.m_max}, {source}")
     over = f", against {entry.default_us:.2f} us for {entry.gain_over or 'the default'}" if entry.default_us else ""
     print(f"time:        {entry.time_us:.2f} us {source}{over}")
+    if entry.gain:
+        ends = (entry.gain_low, entry.gain_high)
+        likely = "" if None in ends else " (likely {:.1%} to {:.1%})".format(*ends)
+        print(f"gain:        {entry.gain:.1%}{likely}")
     for title, fields in (("config:     ", entry.config), ("tiling_data:", entry.tiling_data)):
         if fields:
             print(title, *(f"{name}={value}" for name, value in fields.items()))

@@ -87,7 +87,7 @@ class Entry:
 
     @property
     def checked(self) -> bool | None:
-        """Whether the config ran on the CPU against a reference."""
+        """Whether the config's output on a device was compared with a reference."""
         return self._row.get("checked")
 
     @property

@@ -33,7 +33,7 @@ def table(run):
 
 
 def test_an_entry_has_its_times_and_hazards_in_python_in_the_module_and_on_the_command_line(table, run):
-    loaded = table(hazards=[HAZARD], low_us=[9.0, 13.0], gain_low=0.4, gain_over="CANN", checked=True)
+    loaded = table(hazards=[HAZARD], low_us=[9.0, 13.0], gain_low=0.4, gain_high=0.6, gain_over="CANN", checked=True)
     Path("best_configs.py").write_text(python_module(loaded))
     entry = loaded.lookup(**SHAPE)
     assert (entry.time_us, entry.default_us, entry.gain, entry.low_us, entry.gain_low) == (12, 24, 0.5, 11, 0.4)
@@ -42,6 +42,7 @@ def test_an_entry_has_its_times_and_hazards_in_python_in_the_module_and_on_the_c
     assert run(f"{LOOKUP} --json").json == entry.to_dict()
     text = run(LOOKUP).out
     assert (HAZARD in text, "12.00 us predicted, against 24.00 us for CANN" in text) == (True, True)
+    assert "50.0% (likely 40.0% to 60.0%)" in text
 
 
 def test_a_miss_by_an_option_names_the_option(table, run):
