@@ -1,7 +1,7 @@
 """For each layer: where in m it gains, its times against m, and its place on the roofline."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple, TypeVar
@@ -19,10 +19,23 @@ T = TypeVar("T")
 
 
 class Point(NamedTuple):
+    """The table's figures at an m where they are not interpolated: an end of an entry, or an m that was searched."""
+
     m: int
+    source: str
     time_us: float
     default_us: float | None
-    source: str
+    low_us: float | None  # the range of time_us
+    high_us: float | None
+    gain_low: float | None  # the range of the gain
+    gain_high: float | None
+
+    @property
+    def gain(self) -> float | None:
+        return 1 - self.time_us / self.default_us if self.default_us else None
+
+
+FIGURES = Point._fields[2:]
 
 
 @dataclass(frozen=True)
@@ -32,16 +45,24 @@ class Range:
     m_min: int
     m_max: int
     verdict: str
-    gains: list[float]  # at the ends of its intervals, and at each m searched
+    points: list[Point]
 
     @property
     def span(self) -> str:
         return f"{self.m_min}" if self.m_min == self.m_max else f"{self.m_min}\N{EN DASH}{self.m_max}"
 
     @property
-    def gain(self) -> str:
-        low, high = (f"{round(100 * pick(self.gains), 1) + 0:.1f}" for pick in (min, max))
-        return f"{high}%" if low == high else f"{low} to {high}%"
+    def size(self) -> int:
+        return self.m_max - self.m_min + 1
+
+    @property
+    def gains(self) -> list[float]:
+        return [point.gain for point in self.points if point.gain is not None]
+
+    @property
+    def likely_gains(self) -> list[float]:
+        """Both ends of the range of each of its gains."""
+        return [end for point in self.points for end in (point.gain_low, point.gain_high) if end is not None]
 
     @property
     def octaves(self) -> float:
@@ -69,21 +90,31 @@ class Outcome:
         ]
         self.points = [point for points in by_entry for point in points]
         self.ranges = _merged(list(map(_judged, layer.group.entries, by_entry)))
-        self.best_gain = max((gain for each in self.ranges for gain in each.gains), default=None)
+        self.best = max(
+            (each for each in self.points if each.default_us), key=lambda each: each.gain or 0, default=None
+        )
         self.sources = sorted({source_label(point.source) for point in self.points})
-        self.likely, self.uncalibrated = self._trust()
+        self.gain_over = self._distinct([each.get("gain_over")] for each in layer.group.entries)
+        self.uncalibrated = self._distinct(each.get("uncalibrated", ()) for each in layer.group.entries)
+        self.size = sum(each.size for each in self.ranges)
 
-    def _trust(self) -> tuple[list[float] | None, list[str]]:
-        """The widest factors between its entries' times and their ranges, and what no measurement backs."""
-        entries = [each for each in self.layer.group.entries if (each.get("low_us") or [None])[0]]
-        factors = [each[end][0] / each["time_us"][0] for each in entries for end in ("low_us", "high_us")]
-        marks = {mark for each in entries for mark in each.get("uncalibrated", ())}
-        return [min(factors), max(factors)] if factors else None, sorted(marks)
+    @staticmethod
+    def _distinct(lists: Iterable[Iterable[str | None]]) -> list[str]:
+        return sorted({item for items in lists for item in items if item})
 
-    def share(self, verdict: str) -> float:
-        """Of the values of m that the table covers."""
-        sizes = [(each.m_max - each.m_min + 1, each.verdict == verdict) for each in self.ranges]
-        return sum(size for size, counts in sizes if counts) / sum(size for size, _ in sizes)
+    @property
+    def best_gain(self) -> float:
+        return (self.best.gain or 0) if self.best else 0
+
+    @property
+    def likely(self) -> list[float]:
+        """The widest shares by which its times may be off, down and up, if they have ranges."""
+        shares = [end / each.time_us - 1 for each in self.points for end in (each.low_us, each.high_us) if end]
+        return [min(shares), max(shares)] if shares else []
+
+    def count(self, verdict: str) -> int:
+        """Counts the values of m with this verdict."""
+        return sum(each.size for each in self.ranges if each.verdict == verdict)
 
     def ranked(self, verdict: str) -> list[Range]:
         """The ranges with this verdict, those that matter most first."""
@@ -95,10 +126,8 @@ class Outcome:
         widest = sorted(self.ranges, key=lambda each: -each.octaves)[:most]
         return {
             "m": [point.m for point in points],
-            "time": [round(point.time_us, 3) for point in points],
-            "default": [point.default_us and round(point.default_us, 3) for point in points],
+            **{name: [rounded(getattr(point, name)) for point in points] for name in FIGURES},
             "measured": [int(source_label(point.source) == "measured") for point in points],
-            "likely": self.likely,
             "breaks": [entry["m_min"] for entry in thinned(entries[1:], most)],
             "ranges": [[each.m_min, each.m_max, each.verdict, round(each.mean, 4)] for each in widest],
             "roofline": self._roofline(np.array([point.m for point in points])),
@@ -118,18 +147,26 @@ class Outcome:
         }
 
 
+def rounded(figure: float | None) -> float | None:
+    return figure and round(figure, 4)
+
+
+def ends_of(entry: Row, figure: str) -> list[float | None]:
+    """Gives one of an entry's figures at its lowest and its highest m."""
+    return entry[figure] if isinstance(entry.get(figure), list) else [entry.get(figure)] * 2
+
+
 def _points(entry: Row, searched: Sequence[Row]) -> list[Point]:
-    ends = zip((entry["m_min"], entry["m_max"]), entry["time_us"], entry["default_us"], strict=False)
-    points = {m: Point(m, time_us, default_us, entry["source"]) for m, time_us, default_us in ends}
-    points |= {row["m"]: Point(row["m"], row["time_us"], row["default_us"], row["source"]) for row in searched}
-    return sorted(points.values())
+    ends = zip((entry["m_min"], entry["m_max"]), *(ends_of(entry, name) for name in FIGURES), strict=True)
+    points = {row["m"]: Point(row["m"], entry["source"], *(row[name] for name in FIGURES)) for row in searched}
+    points |= {m: Point(m, entry["source"], *figures) for m, *figures in ends}
+    return [points[m] for m in sorted(points)]
 
 
-def _judged(entry: Row, points: Sequence[Point]) -> Range:
-    gains = [1 - point.time_us / point.default_us for point in points if point.default_us]
-    judged = Range(entry["m_min"], entry["m_max"], NO_DEFAULT, gains)
+def _judged(entry: Row, points: list[Point]) -> Range:
+    judged = Range(entry["m_min"], entry["m_max"], NO_DEFAULT, points)
     verdict = GAINS if judged.mean >= NOTICEABLE else LOSES if judged.mean <= -NOTICEABLE else STAYS
-    return replace(judged, verdict=verdict) if gains else judged
+    return replace(judged, verdict=verdict) if judged.gains else judged
 
 
 def _merged(ranges: Sequence[Range]) -> list[Range]:
@@ -139,5 +176,5 @@ def _merged(ranges: Sequence[Range]) -> list[Range]:
     merged = []
     for (_, verdict), pairs in runs:
         run = [each for _, each in pairs]
-        merged.append(Range(run[0].m_min, run[-1].m_max, verdict, [gain for each in run for gain in each.gains]))
+        merged.append(Range(run[0].m_min, run[-1].m_max, verdict, [point for each in run for point in each.points]))
     return merged

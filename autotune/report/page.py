@@ -1,29 +1,34 @@
 """Puts the page together. The answer is plain HTML; page.js draws the rest from one block of JSON."""
 
 from collections.abc import Sequence
+from functools import cache
 from importlib.resources import files
-from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from autotune.explanation.anatomy import PART_LABELS
 from autotune.files.outputs import output_folder
-from autotune.report.folder import Folder, Row, clipped, read_folder
-from autotune.report.layers import GAINS, NOTICEABLE, STAYS, Outcome, thinned
+from autotune.report.choice import detailed_points, listed_rows
+from autotune.report.folder import Folder, Row, clipped, items_of, read_folder, sentence
+from autotune.report.layers import FIGURES, GAINS, NO_DEFAULT, NOTICEABLE, STAYS, Outcome, rounded, thinned
+from autotune.report.lookups import packed_lookups
+from autotune.report.passes import passes_of
 from autotune.report.shapes import describe_shape
+from autotune.table import Table
 from autotune.tuning.text import microseconds, source_label
 from autotune.version import __version__
 
 # These keep any report under 10 MB, of which Plotly takes nearly half.
-MAX_DETAILED = 20
-MAX_LAYERS = 500
-MAX_POINTS = 16_000
-MAX_RANGES = 1500
-MAX_SHAPES = 3000
-MAX_LISTED = 200
-_SCRIPTS = ("common.js", "layers.js", "shape.js", "page.js")
+MAX_DETAILED = 12  # drawing these is most of the time that a page takes to write
+MAX_LAYERS = 300
+MAX_POINTS = 8000
+MAX_RANGES = 1000
+MAX_SHAPES = 1500
+MAX_LISTED = 100
+MAX_LOOKUP_BYTES = 1_800_000
+_SCRIPTS = ("common.js", "plots.js", "layers.js", "config.js", "shape.js", "page.js")
 
 
 def write_report(folder: Path | str, *, overwrite: bool = False) -> Path:
@@ -34,25 +39,25 @@ def write_report(folder: Path | str, *, overwrite: bool = False) -> Path:
     return Path(folder, "report.html")
 
 
-def report_page(folder: Path | str) -> str:
-    """The text of the folder's report."""
-    found = read_folder(Path(folder))
+def report_page(folder: Path | str, table: Table | None = None) -> str:
+    """Gives the text of the folder's report. A caller that has just written its `table` spares reading that back."""
+    found = read_folder(Path(folder), table)
     every = [Outcome(layer) for layer in found.layers]
-    most_gaining = set(sorted(every, key=lambda each: -(each.best_gain or 0))[:MAX_LAYERS])
+    most_gaining = set(sorted(every, key=lambda each: -each.best_gain)[:MAX_LAYERS])
     outcomes = [each for each in every if each in most_gaining]
     assets = files(__name__.rpartition(".")[0]) / "assets"
     return _template().render(
         version=__version__,
         table=found.table.data,
         every=every,
-        gaining=[each for each in every if each.share(GAINS)],
+        gaining=[each for each in every if each.count(GAINS)],
         outcomes=outcomes,
-        failures=found.table.data["failures"][:MAX_LISTED],
-        forward_pass=_by_variant(thinned(found.forward_pass, MAX_LISTED)),
-        stays=sum(each.share(STAYS) for each in every) / len(every)
-        if any(len(each.points) > 1 for each in every)
-        else 0,
+        passes=passes_of(thinned(found.forward_pass, MAX_LISTED)),
+        trains=any(name.endswith((".dgrad", ".wgrad")) for layer in found.layers for name in layer.group.names),
+        counts={verdict: sum(each.count(verdict) for each in every) for verdict in (STAYS, NO_DEFAULT)},
+        hazards=_hazards(found),
         noticeable=NOTICEABLE,
+        most_listed=MAX_LISTED,
         most_ranges=MAX_RANGES // max(len(outcomes), 1),
         data=_data(found, outcomes),
         style=(assets / "page.css").read_text(encoding="utf-8"),
@@ -63,7 +68,8 @@ def report_page(folder: Path | str) -> str:
     )
 
 
-def _template() -> Any:
+@cache
+def _template() -> Template:
     environment = Environment(
         loader=PackageLoader("autotune.report", "assets"),
         autoescape=True,
@@ -72,42 +78,43 @@ def _template() -> Any:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters |= {"us": microseconds, "clipped": clipped, "source": source_label, "percent": "{:.1%}".format}
+    environment.filters |= {"us": microseconds, "percent": _percent, "source": source_label}
+    environment.filters |= {"clipped": clipped, "sentence": sentence}
     return environment.get_template("page.html")
 
 
-def _by_variant(passes: Sequence[Row]) -> dict[tuple[str, ...], list[Row]]:
-    variants: dict[tuple[str, ...], list[Row]] = {}
-    for row in passes:
-        variants.setdefault((row["dtype"], row["chip"], row["source"], row.get("note", "")), []).append(row)
-    return variants
+def _percent(share: float) -> str:
+    return f"{share:z.1%}"
+
+
+def _hazards(folder: Folder) -> list[list[str]]:
+    """Gives, for each hazard that remains in the table, its message for each entry that has it."""
+    found: dict[str, list[str]] = {}
+    for entry in (entry for layer in folder.layers for entry in layer.group.entries):
+        for text in entry.get("hazards", ()):
+            found.setdefault(text.partition(" ")[0], []).append(text)
+    return [found[name] for name in sorted(found)]
 
 
 def _data(folder: Folder, outcomes: Sequence[Outcome]) -> dict[str, Any]:
-    searched = [[(place, row) for row in _by_interest(each.layer.searched)] for place, each in enumerate(outcomes)]
-    searched.sort(key=lambda rows: -(rows[0][1]["gain"] or 0) if rows else 0)
-    in_turns = list(islice(filter(None, chain(*zip_longest(*searched))), MAX_SHAPES))
-    detailed = in_turns[:MAX_DETAILED]
-    shapes = [
-        _shape_row(place, row)
-        | ({"detail": describe_shape(folder, outcomes[place].layer, row, len(detailed))} if rank < MAX_DETAILED else {})
-        for rank, (place, row) in enumerate(in_turns)
+    points = detailed_points(outcomes, MAX_DETAILED)
+    details = [
+        {"layer": place} | describe_shape(folder, outcomes[place].layer, point, len(points)) for place, point in points
     ]
     layers = [
         {"name": each.layer.name, "label": each.layer.label, "soc": clipped(each.layer.group.soc)}
+        | {"gain_over": clipped(" or ".join(each.gain_over)), "uncalibrated": clipped(", ".join(each.uncalibrated))}
         | each.plotted(MAX_POINTS // len(outcomes))
         for each in outcomes
     ]
-    return {"layers": layers, "shapes": shapes, "searched": sum(map(len, searched)), "parts": PART_LABELS}
-
-
-def _by_interest(searched: Sequence[Row]) -> list[Row]:
-    """The largest gain, the largest and the smallest m, then powers of two, then the rest by gain."""
-    by_gain = sorted(searched, key=lambda row: -(row["gain"] or 0))
-    round_sizes = [row for row in by_gain if row["m"].bit_count() == 1]
-    return list(
-        {row["m"]: row for row in (*by_gain[:1], *searched[-1:], *searched[:1], *round_sizes, *by_gain)}.values()
-    )
+    return {
+        "layers": layers,
+        "lookups": packed_lookups(folder.table, [each.layer for each in outcomes], MAX_LOOKUP_BYTES),
+        "details": details,
+        "shapes": [_shape_row(place, row) for place, row in listed_rows(outcomes, MAX_SHAPES)],
+        "searched": sum(len(each.layer.searched) for each in outcomes),
+        "parts": PART_LABELS,
+    }
 
 
 def _shape_row(layer: int, row: Row) -> dict[str, Any]:
@@ -117,5 +124,7 @@ def _shape_row(layer: int, row: Row) -> dict[str, Any]:
         "kernel": clipped(row.get("kernel")),
         "tile": clipped("x".join(row.get(name, "") for name in ("base_m", "base_n", "base_k"))),
         "source": source_label(row["source"]),
-        "times": [time and round(time, 3) for time in (row["default_us"], row["time_us"], row["best_us"])],
+        **{name: rounded(row[name]) for name in (*FIGURES, "gain")},
+        "worth_measuring": row["worth_measuring_us"] is not None,
+        "uncalibrated": clipped(", ".join(items_of(row.get("uncalibrated")))),
     }

@@ -19,7 +19,7 @@ from autotune.tuning.text import PIPE_LABELS
 from hwmodel.instructions import PIPE_NAMES
 from hwmodel.support.compiled import ceil_div, round_up
 
-_SIDES = 32  # of the heat map, along each axis
+_SIDES = 16  # of the heat map, along each axis
 _USUAL_SIDES = (128, 512)  # the axis ends between these, unless a marked tile lies beyond
 _FITTED_TO_THE_TILE = ("tail_m", "tail_n", "merge_m", "merge_m_size", "merge_n", "merge_n_size")
 

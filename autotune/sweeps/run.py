@@ -146,7 +146,7 @@ class _Run:
         if len(passes):
             texts["forward_pass.csv"] = csv_text(passes)
         texts["table.json"] = table_text(table.data)
-        self._folder.finish(texts)
+        self._folder.finish(texts, table)
         return SweepResult(path, table, shapes, passes, table.data["notes"], self._computed, self._reused)
 
 

@@ -13,7 +13,7 @@ from autotune.sweeps.fingerprints import inputs_fingerprint, job_fingerprint
 from autotune.sweeps.job import Job
 from autotune.sweeps.ranges.fill import Piece
 from autotune.sweeps.tasks import Task
-from autotune.table import load_table
+from autotune.table import Table, load_table
 from hwmodel.support.errors import InputError
 from hwmodel.support.files import read_json, write_atomically
 
@@ -63,7 +63,7 @@ class Folder:
         self._in_use |= {self._saved / f"{key}.json", *(self.path / each["leaderboard"] for each in piece["searches"])}
         return piece
 
-    def finish(self, texts: Mapping[str, str]) -> None:
+    def finish(self, texts: Mapping[str, str], table: Table) -> None:
         """Writes the results and their report, and removes what is left of earlier jobs. Users' own files stay."""
         from autotune.report import report_page
 
@@ -73,7 +73,7 @@ class Folder:
         for path in self._saved.iterdir():
             if _SAVED_PIECE.fullmatch(path.name) and path not in self._in_use:
                 path.unlink()
-        self._output.write({"report.html": report_page(self.path)})
+        self._output.write({"report.html": report_page(self.path, table)})
 
     def _leaderboards(self) -> list[str]:
         return [f"leaderboards/{path.name}" for path in self.path.glob("leaderboards/*")]

@@ -53,12 +53,18 @@ def describe_problem(problem: Problem) -> str:
     return " ".join([f"{problem} -> {problem.out_dtype}", *options, chip])
 
 
+def shown_fields(config: Config) -> list[str]:
+    """Names the fields that are worth printing: the main ones, and those that are not neutral."""
+    neutral = {name: field.decode(field.neutral) for name, field in FIELDS.items() if isinstance(field.neutral, int)}
+    neutral |= {"k_l1_b": config.get("k_l1_a", 0), "scale_k_l1": 0}
+    quirks = set(fields_with(Role.QUIRK))
+    shown = (name for name in config if name in _ALWAYS_SHOWN or config[name] != neutral.get(name))
+    return [name for name in shown if name not in quirks]
+
+
 def describe_config(config: Config) -> str:
     """The fields that are not neutral, as `--set` takes them."""
-    neutral = {name: field.decode(field.neutral) for name, field in FIELDS.items() if isinstance(field.neutral, int)}
-    neutral |= {"k_l1_b": config["k_l1_a"], "scale_k_l1": 0} | {name: config[name] for name in fields_with(Role.QUIRK)}
-    shown = (name for name in config if name in _ALWAYS_SHOWN or config[name] != neutral.get(name))
-    return describe_fields({name: config[name] for name in shown})
+    return describe_fields({name: config[name] for name in shown_fields(config)})
 
 
 def describe_fields(values: Mapping[str, Any]) -> str:

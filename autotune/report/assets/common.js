@@ -2,11 +2,10 @@
 // Users' text reaches the page through text nodes only, and Plotly, which reads tags, through plain().
 
 const DATA = JSON.parse(document.getElementById("data").textContent);
-const COLORS = { tuned: "#2563c9", default: "#8792a0", gains: "#12805c", loses: "#c2410c", grid: "#edf0f3" };
 
 const byId = (id) => document.getElementById(id);
 const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
-const us = (time) => time.toFixed(time < 100 ? 2 : 1);
+const us = (time) => time.toFixed(time < 100 ? 2 : time < 1e5 ? 1 : 0);
 const percent = (share) => `${(Math.round(1000 * share) / 10 + 0).toFixed(1)}%`;
 const gainOf = (defaultTime, time) => (defaultTime ? 1 - time / defaultTime : null);
 
@@ -19,20 +18,32 @@ const html = (name, attributes, ...children) => filled(document.createElement(na
 const svg = (name, attributes, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", name), attributes, children);
 const tag = (source) => html("span", { class: `tag ${source}` }, source);
+const muted = (...children) => html("div", { class: "muted" }, ...children);
+const warning = (text) => html("p", { class: "warning" }, text);
+const uncalibrated = (marks) => (marks ? [html("span", { class: "tag doubt" }, "uncalibrated"), ` ${marks}`] : []);
+
+// A figure's range in words, or "" where it has none.
+const rangeText = (low, high, format) => (low === null || high === null || !(low || high) ? "" : `(likely ${format(low)} to ${format(high)})`);
+const likely = (low, high, format) => html("span", { class: "likely" }, rangeText(low, high, format));
 
 // A column is [head, format, class]; the format makes a cell's content of its value.
+// A value that is a list is sorted by its first item.
 const textColumn = (head, format = String) => [head, format, ""];
 const numberColumn = (head, format = String) => [head, format, "number"];
+const rangeColumn = (head, format) =>
+  numberColumn(head, ([value, low, high]) => html("span", {}, format(value), " ", likely(low, high, format)));
+const timeCell = (row) => (row.time_us === null ? null : [row.time_us, row.low_us, row.high_us]);
+const gainCell = (row) => (row.gain === null ? null : [row.gain, row.gain_low, row.gain_high]);
 
-function table(columns, rows) {
+function table(columns, rows, kind = "") {
   const cell = (value, place) => {
-    const [, format, kind] = columns[place];
-    const sortKey = value === null ? { "data-value": "" } : typeof value === "number" ? { "data-value": value } : {};
-    return html("td", { class: kind, ...sortKey }, value === null ? "" : format(value));
+    const [head, format, kind] = columns[place], key = Array.isArray(value) ? value[0] : value;
+    const sortKey = key === null ? { "data-value": "" } : typeof key === "number" ? { "data-value": key } : {};
+    return html("td", { class: kind, "data-label": head, ...sortKey }, ...(value === null || value === "" ? [] : [format(value)]));
   };
   const heads = html("tr", {}, ...columns.map(([head, , kind]) => html("th", { class: kind }, head)));
   const body = rows.map((row) => html("tr", {}, ...row.map(cell)));
-  return html("table", {}, html("thead", {}, heads), html("tbody", {}, ...body));
+  return html("table", { class: kind }, html("thead", {}, heads), html("tbody", {}, ...body));
 }
 
 function sortable(node) {
@@ -53,25 +64,3 @@ function sortable(node) {
   });
   return node;
 }
-
-function axis(title, more = {}) {
-  const style = { gridcolor: COLORS.grid, zeroline: false, automargin: true, minorloglabels: "complete" };
-  return { title: { text: title, standoff: 6 }, ...style, ...more };
-}
-
-function plot(id, traces, layout) {
-  const common = {
-    margin: { l: 55, r: 10, t: 30, b: 40 },
-    font: { family: "system-ui, sans-serif", size: 12, color: "#1d2733" },
-    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
-    hovermode: "closest",
-  };
-  const buttons = [["toImage", "zoom2d", "pan2d", "resetScale2d"]];
-  Plotly.newPlot(id, traces, { ...common, ...layout }, { responsive: true, displaylogo: false, modeBarButtons: buttons });
-}
-
-const markers = (color, measured, size = 5) => ({
-  color,
-  size,
-  symbol: measured.map((each) => (each ? "circle" : "circle-open")),
-});

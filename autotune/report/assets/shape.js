@@ -7,43 +7,46 @@ const SHADES = {
   mmad: "#12805c", "write-out": "#e07b1f", epilogue: "#c2417c", widen: "#e58fb6",
 };
 const NEARLY_OPAQUE = 0.99; // Plotly widens opaque bars to a whole pixel, which would hide short waits
-const GREYS = ["#e3e6ea", "#c3c9d1", "#a3acb8", "#d6cfc6", "#b8aea1", "#8792a0"];
+const GREYS = ["#8792a033", "#8792a077", "#8792a0bb", "#a8957a55", "#a8957aaa", "#8792a0"];
 
+// Under a measured time, all that comes from the model is set apart in a box.
 function sideCard(side, place, sides) {
-  const stays = side.role === "default" && sides.at(-1).role !== "tuned";
-  const measured = side.measured_us;
-  const likely = `(likely ${side.range_us.map(us).join(" to ")})`;
-  const times = measured
-    ? [html("span", { class: "time" }, `${us(measured)} µs `), tag("measured"), ` ${us(side.time_us)} µs `]
-    : [html("span", { class: "time" }, `${us(side.time_us)} µs `)];
+  const stays = side.role === "default" && sides.at(-1).role !== "tuned", used = stays || side.role === "tuned";
   const traffic = Object.entries(side.traffic_bytes).map(([level, bytes]) => `${level.toUpperCase()} ${(bytes / 1e6).toFixed(1)} MB`);
-  return html("div", { class: `side ${stays ? "tuned" : side.role}` },
-    html("div", {}, html("b", {}, stays ? "default, which stays" : side.role), `: ${side.kernel}`),
-    html("div", {}, ...times, tag("predicted"), " ", html("span", { class: "muted" }, likely)),
-    html("code", {}, side.settings),
-    ...[...side.remarks, `Traffic: ${traffic.join(", ")}.`].map((remark) => html("div", { class: "muted" }, remark)));
+  const time = (each, source, kind) => [html("span", { class: kind }, `${us(each)} µs `), tag(source), " "];
+  const predicted = (kind) => html("div", {}, ...time(side.time_us, "predicted", kind), likely(...side.range_us, us));
+  const modelled = [muted(`${side.limit} Traffic: ${traffic.join(", ")}.`), muted(...uncalibrated(side.uncalibrated.join(", ")))];
+  const settings = [html("code", {}, side.settings), ...side.hazards.map((hazard) => muted(`Hazard ${hazard}.`))];
+  const body = side.measured_us
+    ? [html("div", {}, ...time(side.measured_us, "measured", "time")), ...settings,
+      html("div", { class: "model" }, muted("The model's view, which was not measured:"), predicted(""), ...modelled)]
+    : [predicted("time"), ...settings, ...modelled];
+  return html("div", { class: `side ${used ? "tuned" : ""}` },
+    html("div", {}, html("b", {}, stays ? "default, which stays" : side.role), `: ${side.kernel} `, used ? useTag() : ""), ...body);
 }
+
+const useTag = () => html("span", { class: "tag use" }, "use this");
 
 function drawTimelines(sides) {
   const end = Math.max(...sides.map((side) => side.time_us));
   const pipes = PIPES.filter((pipe) => sides.some((side) => side.timeline.kinds.some((kind) => kind.pipe === pipe)));
-  const layout = { barmode: "overlay", bargap: 0.22, shapes: [], annotations: [], height: 80 + 150 * sides.length };
+  const layout = { barmode: "overlay", bargap: 0.22, shapes: [], annotations: [], height: 60 + 150 * sides.length };
   const traces = [], named = new Set(), views = zoomViews(sides, end);
-  const range = [...views[sides.some(({ timeline }) => leftOut(timeline).length) ? 1 : 0]];
+  const opening = sides.some(({ timeline }) => leftOut(timeline).length) ? 1 : 0, range = [...views[opening]];
   sides.forEach(({ role, time_us, timeline }, place) => {
     const y = place ? `y${place + 1}` : "y", top = 1 - place / sides.length;
     layout[y.replace("y", "yaxis")] = {
       domain: [top - 1 / sides.length + 0.02, top - 0.16 / sides.length], fixedrange: true,
       type: "category", categoryarray: pipes, range: [pipes.length - 0.5, -0.5],
     };
-    const title = `<b>${role}</b>, core ${timeline.core}: ${us(time_us)} µs`;
+    const title = `<b>${role}</b>, core ${timeline.core}: ${us(time_us)} µs predicted`;
     layout.annotations.push({ text: title, xref: "paper", x: 0, yref: `${y} domain`, y: 1, yanchor: "bottom", showarrow: false });
     const stretch = (x0, x1, more) => ({ xref: "x", yref: `${y} domain`, x0, x1, y0: 0, y1: 1, ...more });
     for (const [name, start, stop] of timeline.shaded) {
-      const label = { text: stop - start > 0.032 * range[1] ? name : "", font: { size: 11, color: "#5f6b7a" } };
-      layout.shapes.push(stretch(start, stop, { type: "rect", fillcolor: "#e9ecf0", line: { width: 0 }, layer: "below", label }));
+      const label = { text: stop - start > 0.032 * range[1] ? name : "", font: { size: 11, color: color("muted") } };
+      layout.shapes.push(stretch(start, stop, { type: "rect", fillcolor: color("grid"), line: { width: 0 }, layer: "below", label }));
     }
-    layout.shapes.push(stretch(time_us, time_us, { type: "line", line: { width: 1.5, dash: "dot" } }));
+    layout.shapes.push(stretch(time_us, time_us, { type: "line", line: { width: 1.5, dash: "dot", color: color("ink") } }));
     for (const { label, pipe, steps, lengths } of timeline.kinds) {
       let start = 0;
       const group = label in SHADES ? label : "scales, bias, fill";
@@ -59,9 +62,16 @@ function drawTimelines(sides) {
   [...byId("zoom").children].forEach((button, place) => {
     button.onclick = () => Plotly.relayout("timeline-plot", { "xaxis.range": [...views[place]] });
   });
-  layout.xaxis = axis("predicted µs; drag to zoom", { range, anchor: sides.length > 1 ? "y2" : "y" });
-  layout.legend = { orientation: "h", x: 1, xanchor: "right", y: 1, yanchor: "bottom" };
-  plot("timeline-plot", traces, layout);
+  layout.xaxis = axis("predicted µs", { range, anchor: sides.length > 1 ? "y2" : "y" });
+  const node = plot("timeline-plot", traces.sort((a, b) => a.legendrank - b.legendrank), layout);
+  node.on("plotly_relayout", () => sayZoom(node.layout.xaxis.range, views, end));
+  sayZoom(range, views, end);
+}
+
+function sayZoom([from, to], views, end) {
+  const isZoomed = from > 0 || to < end;
+  byId("zoomed").textContent = isZoomed ? `Zoomed in: ${us(Math.max(from, 0))} to ${us(Math.min(to, end))} µs of ${us(end)} µs.` : "";
+  [...byId("zoom").children].forEach((button, place) => (button.ariaPressed = views[place][0] === from && views[place][1] === to));
 }
 
 const leftOut = (timeline) => timeline.shaded.filter(([name]) => name === "not shown");
@@ -129,11 +139,11 @@ function tileMap({ role, tiles }, width) {
     const [x, y, w, h] = [across.at(col) / n, (down.at(row) + (rows * from) / k) / m, cols / n, (rows * (to - from)) / k / m];
     const title = svg("title", {}, `core ${core}, round ${round + 1}: ${rows} x ${cols} at row ${row}, column ${col}; k ${from} to ${to}`);
     const fill = `hsl(${(core * 137.5) % 360} 55% ${round === tiles.rounds - 1 && round ? 60 : 80}%)`;
-    const outline = { stroke: "#fff", "stroke-width": Math.min(w * width, h * height) > 3 ? 0.7 : 0 };
+    const outline = { stroke: color("card"), "stroke-width": Math.min(w * width, h * height) > 3 ? 0.7 : 0 };
     const box = svg("rect", { x: `${100 * x}%`, y: `${100 * y}%`, width: `${100 * w}%`, height: `${100 * h}%`, fill, ...outline }, title);
     if (w * width < 13 || h * height < 11) return [box];
     const centre = { x: `${100 * (x + w / 2)}%`, y: `${100 * (y + h / 2)}%`, "text-anchor": "middle", "dominant-baseline": "central" };
-    return [box, svg("text", { ...centre, "font-size": 10, "pointer-events": "none" }, core)];
+    return [box, svg("text", { ...centre, "font-size": 10, fill: "#1d2733", "pointer-events": "none" }, core)];
   });
   const rounds = tiles.rounds > 1 ? `${tiles.rounds} rounds, the last darker` : "one round";
   const cut = tiles.shown < tiles.rounds ? `; the first and last ${tiles.shown / 2} are drawn, with a gap for the rest` : "";
@@ -151,10 +161,10 @@ function drawHeatMap({ base_m, base_n, cells, rules }, sides) {
     hovertemplate: "base_m %{y}, base_n %{x}: %{customdata} µs, predicted<extra></extra>",
   }];
   rules.forEach((rule, place) => {
-    const color = GREYS[place % GREYS.length];
+    const grey = GREYS[place % GREYS.length];
     traces.push({
-      ...grid, z: cellsWhere((cell) => (cell === -1 - place ? 1 : null)), name: rule, showscale: false, showlegend: true,
-      colorscale: [[0, color], [1, color]], hovertemplate: `base_m %{y}, base_n %{x}: breaks ${rule}<extra></extra>`,
+      ...grid, z: cellsWhere((cell) => (cell === -1 - place ? 1 : null)), name: rule, showscale: false, marker: { color: grey },
+      colorscale: [[0, grey], [1, grey]], hovertemplate: `base_m %{y}, base_n %{x}: breaks ${plain(rule)}<extra></extra>`,
     });
   });
   for (const { role, config } of sides) {
@@ -170,47 +180,60 @@ function drawProgress({ trials: progress, default_us: defaultTime, source }) {
   const [x, y, best] = [0, 1, 2].map((place) => progress.map((trial) => trial[place]));
   const usual = [...y].sort((a, b) => a - b)[Math.floor(0.75 * y.length)];
   const top = 1.25 * Math.max(usual, defaultTime);
-  const marker = markers(COLORS.tuned, x.map(() => source === "measured"), 6);
+  const marker = markers(color("tuned"), x.map(() => source === "measured"), 6);
   marker.symbol = marker.symbol.map((symbol, place) => (y[place] > top ? symbol.replace("circle", "triangle-up") : symbol));
   const trials = { x, y: y.map((time) => Math.min(time, top)), customdata: y, mode: "markers", marker };
   const traces = [
     { name: "trial", ...trials, hovertemplate: `trial %{x}: %{customdata} µs, ${source}<extra></extra>` },
-    { name: "best so far", x, y: best, mode: "lines", line: { shape: "hv", color: COLORS.gains } },
+    { name: "best so far", x, y: best, mode: "lines", line: { shape: "hv", color: color("gains") } },
   ];
-  const level = { x: [x[0], x.at(-1)], y: [defaultTime, defaultTime], line: { dash: "dot", color: COLORS.default } };
+  const level = { x: [x[0], x.at(-1)], y: [defaultTime, defaultTime], line: { dash: "dot", color: color("default") } };
   if (defaultTime) traces.push({ name: "default", mode: "lines", ...level });
   plot("progress-plot", traces, { xaxis: axis("trial"), yaxis: axis(`${source} µs`) });
 }
 
 function leaderboard({ pipes, fields, rows }) {
+  const roles = (names) => html("span", {}, ...names.flatMap((name) => [name === "use this" ? useTag() : name, " "]));
   const columns = [
-    textColumn("Kernel"), textColumn("Role"), textColumn("Times", tag), numberColumn("Time, µs", us),
-    numberColumn("Gain", percent), numberColumn("Margin", percent),
-    ...pipes.map((head) => numberColumn(head, us)),
-    ...fields.map((field) => numberColumn(field)), textColumn("Remarks"),
+    textColumn("Role", roles), textColumn("Kernel"), textColumn("Times", tag), rangeColumn("Time, µs", us), rangeColumn("Gain", percent),
+    ["Remarks", String, "remarks"], ...fields.map((field) => numberColumn(field)),
+    ...pipes.map((head) => numberColumn(head, us)), numberColumn("Margin", percent),
   ];
-  const node = table(columns, rows);
-  rows.forEach(([, role], place) => node.tBodies[0].rows[place].classList.toggle("marked", role.includes("recommended")));
+  const cells = (row) => [
+    row.roles.length ? row.roles : null, row.kernel, row.source, timeCell(row), gainCell(row), row.remarks, ...row.values, ...row.pipes, row.margin,
+  ];
+  const node = table(columns, rows.map(cells), "wraps");
+  node.tBodies[0].rows[0].classList.add("marked");
   return sortable(node);
 }
 
-function drawShape({ detail: { sides, heat, differences, notes, board, progress } }) {
-  byId("shape-notes").replaceChildren(...notes.map((note) => html("p", { class: "warning" }, note)));
+function drawPictures({ sides, heat, differences }) {
+  byId("sides").replaceChildren(...sides.map(sideCard));
+  drawTimelines(sides);
+  byId("breakdown").replaceChildren(breakdownTable(sides));
+  byId("buffers").replaceChildren(bufferTable(sides));
+  byId("changes").hidden = !differences.length;
+  byId("differences").replaceChildren(differenceTable(differences));
+  const maps = byId("tile-maps"), wide = sides.some(({ tiles }) => new Set(tiles.tasks.map((task) => task[3])).size > 40);
+  maps.classList.toggle("stacked", wide);
+  maps.replaceChildren(...sides.map(() => html("div", {})));
+  const width = maps.firstChild.clientWidth;
+  maps.replaceChildren(...sides.map((side) => tileMap(side, width)));
+  drawHeatMap(heat, sides);
+}
+
+function drawShape(detail) {
+  const { sides, notes, board, progress, point } = detail, layer = DATA.layers[detail.layer];
+  const over = `over ${layer.gain_over || "the default"}`;
+  byId("shape-notes").replaceChildren(...notes.map(warning));
   byId("pictures").hidden = byId("heat").hidden = !sides;
-  if (sides) {
-    byId("sides").replaceChildren(...sides.map(sideCard));
-    drawTimelines(sides);
-    byId("breakdown").replaceChildren(breakdownTable(sides));
-    byId("buffers").replaceChildren(bufferTable(sides));
-    byId("changes").hidden = !differences.length;
-    byId("differences").replaceChildren(differenceTable(differences));
-    const maps = byId("tile-maps"), wide = sides.some(({ tiles }) => new Set(tiles.tasks.map((task) => task[3])).size > 40);
-    const columns = maps.classList.toggle("stacked", wide) ? 1 : sides.length;
-    maps.replaceChildren(...sides.map((side) => tileMap(side, maps.clientWidth / columns)));
-    drawHeatMap(heat, sides);
-  }
-  byId("progress").hidden = byId("leaderboard").hidden = !board.size;
-  if (board.size) drawProgress(progress);
-  byId("board-size").textContent = `${board.rows.length} of ${board.size} trials, with the fields that vary; click a heading to sort`;
+  byId("progress").hidden = byId("leaderboard").hidden = !board;
+  if (sides) drawPictures(detail);
+  byId("shape-gain").replaceChildren(...(point.gain ? gainWords(point, layer.gain_over) : []));
+  if (!board) return;
+  drawProgress(progress);
+  const gains = point.gain === null ? "" : ` Gains are ${over}.`;
+  byId("board-size").textContent =
+    `The table's config comes first, then the fastest of ${board.size} trials, with the fields that vary.${gains} Click a heading to sort.`;
   byId("board").replaceChildren(leaderboard(board));
 }
