@@ -12,7 +12,6 @@ from autotune.accuracy.fit import documented_priors, fit, priors_around, row_err
 from autotune.accuracy.fit_errors import fit_own_errors, posterior_draws
 from autotune.accuracy.held_out import CLEARING_ERROR, covered_by, folds_of, hold_out
 from autotune.accuracy.likeness import landmark_array, landmarks_among
-from autotune.accuracy.marks import OWN_CONSTANTS
 from autotune.accuracy.measurements import Measurements
 from autotune.accuracy.validate import accuracy, range_figures
 from hwmodel.chips.chip import Chip
@@ -80,7 +79,7 @@ def calibrate(measurements: Measurements, chip: Chip, *, from_priors: bool = Fal
         refusal=refusal,
         start=start,
         undetermined=found.undetermined,
-        still_uncalibrated=sorted(marks - cleared - known.measured - {OWN_CONSTANTS}),
+        still_uncalibrated=sorted(marks - cleared - known.measured),
     )
 
 

@@ -49,7 +49,7 @@ CAUSES = {
     "kernel": Cause(SAME_KERNEL, 0.01),  # one program's own overheads
     "repeat": Cause(SAME_CONFIG, 0.005),
     "repeat_us": Cause(SAME_CONFIG, 0.1),
-    "new_method": Cause(SAME_MODE, 0.08, leans=True),  # each unmeasured mode that changes what is moved, or when
+    "new_method": Cause(SAME_MODE, 0.10, leans=True),  # each unmeasured mode that changes what is moved, or when
     "new_mode": Cause(SAME_MODE, 0.015, leans=True),  # each other one
 }
 LEANING = np.array([cause.leans for cause in CAUSES.values()])
@@ -62,6 +62,7 @@ _ALGORITHM = [field.name for field in MODES].index("algorithm")
 MODE_APART = 0.5  # between configs that differ in one mode
 ORDER_APART = 1.5  # the same for the tile order: no measured pair shows a gain from it while the data fits L2
 _NEW_PROBLEM_APART = 0.5  # from all measurements, for each unmeasured option
+_NEW_METHOD_APART = 1.5  # and for each unmeasured method, under which no two tiles have been compared either
 ALIKE_WITHIN = 2.0  # configs this far apart share 1/e of what the timer lacks
 _LEAST_DISTANCE_SHARE = 0.3  # an odd config can go wrong even where its loads seem to have time to spare
 
@@ -132,7 +133,9 @@ def exposure_of(batch: Batch, errors: ErrorModel, predictions: np.ndarray | None
     loading, vector = (np.minimum(1.0, busiest * predictions[name] / time_us) for name in ("mte2_us", "vector_us"))
     new_options = np.full(len(batch), sum(mark not in errors.measured for mark in problem_marks(batch.problem)))
     new_options += sum(rows for name, rows in count_marks(batch).items() if name not in errors.measured)
-    distance = np.sqrt(distance_from(_landmarks(errors), coordinates) ** 2 + new_options * _NEW_PROBLEM_APART**2)
+    unmeasured = unmeasured_modes(modes, errors.measured)
+    novelty = new_options * _NEW_PROBLEM_APART**2 + unmeasured[:, _IS_METHOD].sum(axis=1) * _NEW_METHOD_APART**2
+    distance = np.sqrt(distance_from(_landmarks(errors), coordinates) ** 2 + novelty)
     always, waiting = np.ones(len(batch)), predictions["load_wait_us"] / time_us
     hbm_us = physical_limits(batch.problem)["hbm"] / batch.problem.chip.timing["hbm_share"]
     beyond_hbm, slices = 1 - (predictions["launch_us"] + hbm_us) / time_us, adds_slices(batch.columns)
@@ -161,7 +164,7 @@ def exposure_of(batch: Batch, errors: ErrorModel, predictions: np.ndarray | None
         amounts=np.column_stack([amounts[name] for name in CAUSES if name in amounts]),
         coordinates=coordinates,
         modes=modes,
-        unmeasured=unmeasured_modes(modes, errors.measured),
+        unmeasured=unmeasured,
         order=batch.field_labels(("order", "block_m", "block_n")),
         kernel=kernels[batch.kernel_index],
         config=batch.field_labels(c.dtype.names or ()),

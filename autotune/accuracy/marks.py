@@ -9,12 +9,12 @@ from functools import lru_cache
 import numpy as np
 
 from ascend_kernels.batch import Batch
-from ascend_kernels.config import FIELDS, adds_slices
+from ascend_kernels.config import FIELDS, STREAM_K, adds_slices
 from ascend_kernels.field import Choice, Field, Flag, Number, Role
 from ascend_kernels.problem import PROBLEM_FIELDS, SIZES, Problem, make_problem
 from hwmodel.chips.chip import CAPACITIES, Chip, shipped_chips
 
-OWN_CONSTANTS = "timing constants set by hand"
+_OWN_CONSTANTS = "own timing constants"
 _COUNTS = ("batch", "groups")  # of matrices
 _TWINS = ({"dtype fp16", "dtype bf16"}, {"dtype mxfp8", "dtype mxfp8_e5m2"}, {"dtype fp8", "dtype fp8_e5m2"})
 _ALWAYS_NAMED = ("dtype", "l2")
@@ -37,6 +37,7 @@ MODES = tuple(field for field in FIELDS.values() if _is_mode(field))
 _PLACES = [list(FIELDS).index(field.name) for field in MODES]
 _NEUTRAL = np.array([field.neutral for field in MODES])
 _IS_NUMBER = np.array([isinstance(field, Number) for field in MODES])
+_LIGHT_REDUCTION = MODES.index(FIELDS["light_reduction"])
 _OUTSIDE_PATTERNS = np.array([field.name in ("algorithm", "layout", "repack_a", "repack_b") for field in MODES])
 
 
@@ -45,6 +46,7 @@ def mode_codes(configs: np.ndarray) -> np.ndarray:
     departures = np.ascontiguousarray(configs).view(np.int64).reshape(-1, len(FIELDS))[:, _PLACES] - _NEUTRAL
     # MatMulV3's split-K patterns are part of those algorithms, and say nothing about the same settings in others.
     departures[adds_slices(configs.view(np.recarray))] *= _OUTSIDE_PATTERNS
+    departures[configs["algorithm"] == STREAM_K, _LIGHT_REDUCTION] = 0  # no stream-K kernel has another
     return np.where(_IS_NUMBER, np.sign(departures), departures)
 
 
@@ -99,8 +101,8 @@ def chip_marks(chip: Chip) -> tuple[str, ...]:
     changed = [
         f"{name} {getattr(chip, name):.12g}" for name in CAPACITIES if getattr(chip, name) != getattr(listed, name)
     ]
-    is_calibrated = chip.errors or chip.measured
-    return f"chip {chip.name}", *changed, *[OWN_CONSTANTS] * (chip.timing != listed.timing and not is_calibrated)
+    is_calibrated = bool(chip.measured)  # a calibration that failed has cleared nothing
+    return f"chip {chip.name}", *changed, *[_OWN_CONSTANTS] * (chip.timing != listed.timing and not is_calibrated)
 
 
 def with_twins(marks: Set[str]) -> set[str]:

@@ -54,7 +54,7 @@ def command(
         print(f"The fit is refused, so the constants stay as they were: {result.refusal}.")
     for name in sources:
         print(f"  {name:<33}{result.start[name]:g} -> {constants[name]:g}")
-    if result.undetermined:
+    if result.fitted and result.undetermined:
         print(f"These rows could not determine, or not tell apart: {', '.join(result.undetermined)}")
     if result.ranges["coverage"] is not None:
         held, width = result.ranges["coverage"], result.ranges["median_width"]

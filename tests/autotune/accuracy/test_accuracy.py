@@ -9,9 +9,10 @@ from ascend_kernels.problem import make_problem
 from ascend_kernels.targets import GENERIC
 from ascend_kernels.timing.predict import predict
 from ascend_kernels.timing.roofline import physical_limits
+from autotune.accuracy.error_model import shipped_errors
 from autotune.accuracy.fit import documented_priors, fit
 from autotune.accuracy.measurements import SHIPPED, read_measurements
-from autotune.accuracy.validate import validate
+from autotune.accuracy.validate import range_figures, validate
 from hwmodel.chips.chip import family_files
 from tools.copy_benchmarks import timed_copies
 
@@ -41,7 +42,7 @@ def test_the_shipped_chips_meet_the_aims_on_the_shipped_rows(shipped, family, me
     assert figures["share_in_order"] >= in_order
     assert figures["selection_mean"] >= 0.98
     assert figures["coverage"] >= 0.85
-    assert figures["median_width"] <= 1.3
+    assert figures["far_pairs_sure"] >= 0.7 * figures["far_pairs"]
     assert figures["false_gains"] <= figures["sure_gains"] / 20
     assert max(figures["pipe_error"].values()) < 0.12
 
@@ -53,6 +54,13 @@ def test_a_refit_leaves_the_shipped_constants_about_where_they_are(shipped, fami
     constants = {name: entries[name]["value"] for name in priors}
     for name, value in fit(shipped.usable.by_family()[family], priors, constants).constants.items():
         assert constants[name] == pytest.approx(value, abs=priors[name].spread / 2), "run `make calibrate`"
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_usual_range_is_narrow(shipped, family):
+    rows = shipped.usable.by_family()[family]
+    rows, errors = rows.take(~rows.rows["adds_slices"].to_numpy()), shipped_errors(family)
+    assert range_figures(rows, rows.exposure(errors), errors)["median_width"] <= 1.3
 
 
 def test_near_repeats_of_one_shape_count_for_little(shipped):

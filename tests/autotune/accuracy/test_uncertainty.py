@@ -90,7 +90,7 @@ def test_rows_at_many_m_get_the_ranges_that_each_gets_alone():
         ({}, STREAM_K, ["algorithm stream_k", "k_cut runs"]),
         ({}, {"shuffle_k": True}, ["shuffle_k"]),
         ({"chip": load_chip("950pr").with_constants({"l1_bytes": 1 << 20})}, {}, ["l1_bytes 1048576"]),
-        ({"chip": load_chip("950pr").with_constants({"l2_rate": 9000})}, {}, ["timing constants set by hand"]),
+        ({"chip": load_chip("950pr").with_constants({"l2_rate": 9000})}, {}, ["own timing constants"]),
     ],
 )
 def test_what_no_row_covers_is_named_and_widens_the_range(options, changes, marks):
