@@ -130,6 +130,7 @@ def _lacks_measured_gain(entry: Entry) -> LeftOut | None:
         return LeftOut.UNKNOWN_DEFAULT
     # With no default config to keep, a search hands out its fastest trial, even one that gains only by noise.
     enough = min(gains) >= MIN_GAIN if entry.default is None else min(gains) > 0
+    enough &= all(low is None or low > 0 for low in entry.interval.entry.get("gain_low") or ())
     return None if enough and entry.default != entry.interval.config else LeftOut.NO_GAIN
 
 
