@@ -65,7 +65,7 @@ class SweepResult:
         lines += [*self._doubts(), *self._hazards()]
         state = "" if self.table.complete else ", INCOMPLETE"
         lines.append(
-            f"Times with source model are predicted. Wrote {self.out / 'table.json'}: {entries} entries{state}."
+            f"Times with source model are predicted. Wrote {self.out / 'table.json'}: {_entries(entries)}{state}."
         )
         return "\n\n".join([*parts, "\n".join(lines)])
 
@@ -76,16 +76,16 @@ class SweepResult:
         marks = dict.fromkeys(mark for entry in entries for mark in entry["uncalibrated"])
         lines = [f"Gains are over {' or '.join(overs)}. Nine in ten should fall in the likely range."] * bool(overs)
         if slower := sum(entry["time_us"][0] >= entry.get("profiled_us", inf) for entry in entries):
-            lines.append(f"For {slower} entries your kernel is already as fast, by the profile: keep it.")
+            lines.append(f"For {_entries(slower)} your kernel is already as fast, by the profile: keep it.")
         without = [entry for entry in entries if not entry["gain_over"]]
         if unreached := sum("profiled_op" in entry for entry in without):
-            lines.append(f"{unreached} entries gain nothing: in the profile, their operator is one that reads no bank.")
+            lines.append(f"No gain for {_entries(unreached)}: the profile shows an operator that reads no bank.")
         if lacking := len(without) - unreached:
-            lines.append(f"{lacking} entries have no known default, so no gain can be stated for them.")
+            lines.append(f"There is no known default for {_entries(lacking)}, so no gain can be stated.")
         if marks:
             lines.append(f"Uncalibrated: no measurements back {', '.join(marks)}.")
         if count := self.summary["worth_measuring_us"].notna().sum():
-            lines.append(f"Worth measuring: {count} searches found a large but unsure gain; see summary.csv.")
+            lines.append(f"Worth measuring: {count} of the searches found a large but unsure gain; see summary.csv.")
         return lines
 
     def _hazards(self) -> list[str]:
@@ -94,7 +94,7 @@ class SweepResult:
         for group in self.table.groups:
             for text in (text for entry in group.entries for text in entry.get("hazards", ())):
                 found.setdefault(text.split()[0], []).append(text)
-        return [f"{len(texts)} entries have hazard {texts[0]}." for _, texts in sorted(found.items())]
+        return [f"{_entries(len(texts))} with hazard {texts[0]}." for _, texts in sorted(found.items())]
 
     def _shapes(self) -> str:
         rows = self.summary[self.summary["error"].isna()]
@@ -112,6 +112,10 @@ class SweepResult:
             best_gain=("gain", "max"),
         )
         return _text(shapes.reset_index().head(_SHOWN_ROWS)) + _more(len(shapes))
+
+
+def _entries(count: int) -> str:
+    return "1 entry" if count == 1 else f"{count} entries"
 
 
 def _more(count: int) -> str:

@@ -99,7 +99,8 @@ def conclude(space: Space, target: str, policy: Policy, trials: Trials) -> Findi
     if source != MODEL:
         board = board.assign(gain_low=evidence.low, gain_high=evidence.high)
         board["worth_measuring"] = (evidence.low <= 0) & (board["gain"] >= max(policy.min_gain, MIN_GAIN))
-    unsure = board.index[board["worth_measuring"] & (board["time_us"] < batch.time_us[winner])][:1].tolist()
+    beats_winner = board["time_us"] < (1 - policy.min_gain) * batch.time_us[winner]
+    unsure = board.index[board["worth_measuring"] & beats_winner][:1].tolist()
     picked = [best, winner, *unsure, *contending, *vendors]
     picks = {
         row: Pick.of(problem, ranked[row], board.iloc[row], trials.received)

@@ -289,3 +289,12 @@ def test_bad_input_gets_one_line_with_its_cause(run, arguments, status, cause):
     result = run(f"search {arguments}")
     assert (result.status, result.out, result.err.count("\n")) == (status, "", 1)
     assert cause in result.err
+
+
+def test_a_config_is_worth_measuring_only_if_it_would_beat_the_recommendation_by_min_gain():
+    results = [
+        autotune.search(m=256, k=7168, n=18432),
+        autotune.search(m=64, k=2048, n=2048, dtype="bf16", chip="910b3"),
+    ]
+    shares = [each.worth_measuring.time_us / each.recommended.time_us for each in results if each.worth_measuring]
+    assert shares and max(shares) < 0.97
