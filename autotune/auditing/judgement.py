@@ -27,6 +27,7 @@ from autotune.profiles.operators import reads_bank
 from autotune.tuning.text import microseconds
 
 _AT_LIMIT = 0.95  # where the fastest time ever seen is this share of the profiled one, the rest is inside our error
+_NEAR = 1.15  # from within this factor of the fastest time, a search hardly ever finds a sure gain
 
 
 def judge(profiled: Profiled) -> Row:
@@ -54,10 +55,13 @@ class _Judgement:
         self.profiled, self.time_us, problem = profiled, profiled.profiled_us, profiled.problem
         self.limit, self.limit_us = highest_limit(problem)
         self.at_limit = fastest_seen_us(problem) >= _AT_LIMIT * self.time_us
-        self.kernel = own_kernel(profiled, at_limit=self.at_limit)
-        self.bank = bank_entry(profiled, at_limit=self.at_limit)
         is_known = reads_bank(profiled.op, problem)
         self.ran = _operators_tiling(problem, profiled.nz) if is_known else None
+        enough_us = _NEAR * self.time_us if self.at_limit else 0.0
+        self.bank = bank_entry(profiled, enough_us)
+        if self.ran is not None:  # the bank's search already looks for a better tile
+            enough_us = max(enough_us, _NEAR * fastest_seen_us(problem))
+        self.kernel = own_kernel(profiled, enough_us)
 
     @cached_property
     def is_unexplained(self) -> bool:

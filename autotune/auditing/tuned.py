@@ -12,22 +12,19 @@ from autotune.profiles.operators import reads_bank
 from autotune.tuning.search import Search
 from hwmodel.support.errors import InputError, NoConfigError
 
-_NEAR_PROFILE = 1.1  # a vendor's tiling that is predicted within this factor of a profiled time can stand for the best
 _MOST_BEHIND = 1.25  # a config that is slower than the fastest by this factor is not weighed
 
 
 class Tuned:
-    """Raises InputError or NoConfigError if the target cannot run the problem."""
+    """Raises InputError or NoConfigError if the target cannot run the problem.
 
-    def __init__(self, profiled: Profiled, target: str, *, at_limit: bool):
+    If a vendor's own tiling takes no more than `enough_us`, there is no search.
+    """
+
+    def __init__(self, profiled: Profiled, target: str, enough_us: float):
         options = SearchOptions(target=target, space={"layout": "nz"} if profiled.nz else None)
-        self.search, self.target = Search(profiled.problem, options), target
-        self.default = self.search.defaults.at(np.array([profiled.problem.m]))
-        spares_search = at_limit and self.default.time_us[0] <= _NEAR_PROFILE * profiled.profiled_us
-        if spares_search:
-            self.best = self.default
-        else:
-            self.best = self._recommended() if target == cann.TARGET.name else self._surest()
+        self.search, self.target, self._enough_us = Search(profiled.problem, options), target, enough_us
+        self.best = self._recommended() if target == cann.TARGET.name else self._surest()
 
     def _recommended(self) -> Batch:
         """Gives the config that a sweep would hand out, since a bank gets no other."""
@@ -41,30 +38,32 @@ class Tuned:
 
     def _candidates(self) -> Batch:
         search = self.search
-        rows = search.screened.batch.join(search.defaults.contenders(np.array([search.problem.m])).timed())
+        rows = search.defaults.contenders(np.array([search.problem.m])).timed()
+        if not np.any(rows.time_us[search.policy.admitted(rows)] <= self._enough_us):
+            rows = search.screened.batch.join(rows)
         if not len(rows := rows[search.policy.admitted(rows)]):
             raise NoConfigError(f"no config of {self.target} can be recommended")
         return rows[rows.time_us <= _MOST_BEHIND * rows.time_us.min()]
 
 
-def own_kernel(profiled: Profiled, *, at_limit: bool) -> Tuned | None:
+def own_kernel(profiled: Profiled, enough_us: float) -> Tuned | None:
     """Tunes the first code base that can run the problem as it is stored, or else the chip with no known kernel."""
     for target in (*(each for each in TARGETS.values() if each.by_default and each is not ANY), ANY):
-        if tuned := _if_possible(profiled, target.name, at_limit):
+        if tuned := _if_possible(profiled, target.name, enough_us):
             return tuned
     return None
 
 
-def bank_entry(profiled: Profiled, *, at_limit: bool) -> Tuned | None:
+def bank_entry(profiled: Profiled, enough_us: float) -> Tuned | None:
     """Tunes the operator that ran, if it would look the problem up in a bank."""
     skips_bank = probably_skips_quant_bank(profiled.problem)
     if skips_bank or not reads_bank(profiled.op, profiled.problem):
         return None
-    return _if_possible(profiled, cann.TARGET.name, at_limit)
+    return _if_possible(profiled, cann.TARGET.name, enough_us)
 
 
-def _if_possible(profiled: Profiled, target: str, at_limit: bool) -> Tuned | None:
+def _if_possible(profiled: Profiled, target: str, enough_us: float) -> Tuned | None:
     try:
-        return Tuned(profiled, target, at_limit=at_limit)
+        return Tuned(profiled, target, enough_us)
     except (InputError, NoConfigError):
         return None
