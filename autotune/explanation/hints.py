@@ -11,14 +11,14 @@ from ascend_kernels.labels import first_of_each
 from ascend_kernels.problem import Problem
 from autotune.accuracy.uncertainty import MIN_GAIN
 from autotune.explanation.changes import changes_to
-from autotune.explanation.savings import Saving, saving_over_model, saving_over_profile
+from autotune.explanation.savings import Saving, fastest_seen_us, saving_over_model, saving_over_profile
 from autotune.tuning.search import Search
 from hwmodel.support.errors import InputError
 
 # Gives the timed config that would run a problem, with its weight as NZ or not; or None if there is no such config.
 Tiler = Callable[[Problem, bool], Batch | None]
 
-_LEADERS = 24  # tiles that are tried on each changed problem, in place of a search of its own
+_LEADERS = 16  # tiles that are tried on each changed problem, in place of a search of its own
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,10 @@ def find_hints(before: Batch, tiler: Tiler, profiled_us: float | None = None, *,
     must also beat the profiled time by more than the whole error of a prediction.
     """
     best: dict[str, Hint] = {}
+    now_us = min(before.time_us[0], profiled_us or np.inf)
     for change in changes_to(before.problem_of(0), nz=bool(before.configs["layout"][0] == NZ)):
+        if fastest_seen_us(change.problem) * change.runs > (1 - MIN_GAIN) * now_us:
+            continue
         after = tiler(change.problem, change.nz)
         if after is None or not (saving := saving_over_model(after, before, profiled_us, change.runs)):
             continue
@@ -47,7 +50,7 @@ def find_hints(before: Batch, tiler: Tiler, profiled_us: float | None = None, *,
                 continue
             saving = Saving(saving.likely_us, min(saving.low_us, room.low_us * change.runs))
         # The smaller change of a kind comes first, and a larger one has to be clearly better.
-        if change.kind not in best or saving.likely_us - best[change.kind].saves_us > MIN_GAIN * before.time_us[0]:
+        if change.kind not in best or saving.likely_us - best[change.kind].saves_us > MIN_GAIN * now_us:
             best[change.kind] = Hint(change.kind, *saving, change.advice)
     return list(best.values())
 
@@ -59,16 +62,18 @@ def tuned_hints(search: Search, profiled_us: float | None = None, *, stands_in: 
     """
     screened = search.screened[np.flatnonzero(search.policy.admitted(search.screened.batch))]
     leaders = screened.batch[np.sort(first_of_each(screened.tile_labels))[:_LEADERS]]
-    if not len(candidates := _with_defaults(search, leaders)):
+    if not len(candidates := _with_defaults(search, leaders, np.inf)):
         return []
+    before = candidates[candidates.fastest_first()[:1]]
+    worth_us = (1 - MIN_GAIN) * min(before.time_us[0], profiled_us or np.inf)
 
     def tiler(problem: Problem, nz: bool) -> Batch | None:
         changed = _search_for(search, problem, nz)
-        if changed is None or not len(batch := _with_defaults(changed, _moved(leaders, changed))):
+        if changed is None or not len(batch := _with_defaults(changed, _moved(leaders, changed), worth_us)):
             return None
         return batch[changed.policy.ranking(batch)[:1]]
 
-    return find_hints(candidates[candidates.fastest_first()[:1]], tiler, profiled_us, stands_in=stands_in)
+    return find_hints(before, tiler, profiled_us, stands_in=stands_in)
 
 
 def fixed_hints(search: Search, config: Batch) -> list[Hint]:
@@ -103,7 +108,7 @@ def _moved(rows: Batch, search: Search) -> Batch:
     return batch
 
 
-def _with_defaults(search: Search, rows: Batch) -> Batch:
-    """Adds the vendor's tilings, and times all that could be recommended."""
-    batch = rows.join(search.defaults.contenders(np.array([search.problem.m])))
-    return batch[search.policy.admitted(batch)].timed()
+def _with_defaults(search: Search, rows: Batch, worth_us: float) -> Batch:
+    """Adds the vendor's tilings, and gives all that could be recommended, timed; or none, if none beats `worth_us`."""
+    batch = rows.join(search.defaults.contenders(np.array([search.problem.m]))).timed()
+    return batch[search.policy.admitted(batch)] if np.any(batch.time_us < worth_us) else batch[:0]
