@@ -11,13 +11,15 @@ from math import comb
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ascend_kernels.batch import Batch
 from ascend_kernels.config import Config, encode
 from ascend_kernels.kernel import LADDER, Kernel
 from ascend_kernels.targets import TARGETS, find_kernel
 from autotune.space.space import SCHEDULE_AXES
-from autotune.sweeps.ranges.fill import Done, Piece, curve_of
+from autotune.sweeps.ranges.fill import Done, Piece, curve_of, figures_at
+from autotune.sweeps.ranges.searches import cautious_us
 from autotune.sweeps.tasks import Task
 from autotune.tuning.search import Search
 
@@ -89,17 +91,23 @@ def _weights(done: Done) -> list[float]:
 
 
 def _slowdowns(task: Task, piece: Piece, builds: Sequence[Config]) -> np.ndarray:
-    """For each build, its time over the free table's at some m of the piece."""
-    search, (all_m, all_us, _) = Search(task.problem, task.options), curve_of(piece)
+    """Gives each build's time over the free table's, at some m of the piece.
+
+    Both count only the low end of their gain, so that an unsure config does not push out a default.
+    """
+    search, all_m = Search(task.problem, task.options), curve_of(piece)[0]
     places = np.unique(np.linspace(0, len(all_m) - 1, _POINTS_PER_PIECE).astype(int))
-    ms, free_us = all_m[places].astype(int), all_us[places]
+    ms = all_m[places].astype(int)
+    free = pd.DataFrame([figures_at(piece, m) for m in ms])
+    free_gains = 1 - free["time_us"] / free["default_us"]
+    free_us = cautious_us(free["time_us"].to_numpy(), free_gains.to_numpy(), free["gain_low"].to_numpy())
     slowdowns = np.full((len(builds), len(ms)), _UNCOVERED)
     for own, build in zip(slowdowns, builds, strict=True):
         if not (kernel := next((each for each in search.settings.kernels if each.name == build["kernel"]), None)):
             continue
         if len(build) == 1:  # it is tiled anew for each m, as in the searches
             searches = piece["searches"]
-            ratios = [s["kernel_us"].get(build["kernel"], np.inf) / s["best_us"] for s in searches]
+            ratios = [s["slowdowns"].get(build["kernel"], np.inf) for s in searches]
             own[:] = np.interp(ms, [s["m"] for s in searches], np.minimum(ratios, _UNCOVERED))
         else:
             problem = task.problem.with_sizes(m=ms)
@@ -107,8 +115,9 @@ def _slowdowns(task: Task, piece: Piece, builds: Sequence[Config]) -> np.ndarray
             rows = Batch.of_kernel(problem, kernel, configs, search.settings.offered)
             runs = search.settings.usable(rows)
             runs[runs] = search.policy.admitted(rows[runs])
-            own[runs] = rows[runs].timed().time_us / free_us[runs]
-    return np.maximum(slowdowns, 1)  # a gain that the margins held back makes up for no loss
+            gains = search.policy.gains(timed := rows[runs].timed())
+            own[runs] = cautious_us(timed.time_us, gains.gain, gains.low) / free_us[runs]
+    return np.maximum(slowdowns, 1)  # a gain too small to be recommended makes up for no loss
 
 
 def _cheapest(costs: np.ndarray, count: int) -> Sequence[int]:

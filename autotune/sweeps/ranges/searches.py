@@ -99,10 +99,14 @@ class Searches:
         sound = sound_rows(result.leaderboard)
         sound = sound[sound["admitted"]]
         configs = sound[["kernel", *result.recommended.config]]
-        kernel_us = dict(sound.groupby("kernel")["time_us"].min().items())
+        board = result.leaderboard
+        cautious = pd.Series(cautious_us(*(board[name].to_numpy() for name in ("time_us", "gain", "gain_low"))))
+        slowdowns = dict(
+            (cautious[sound.index] / cautious[board["recommended"]].iloc[0]).groupby(sound["kernel"]).min()
+        )
         if m in self.screened and result.best.source == MODEL:
             for kernel, _, own in self.screened[m].by_kernel():
-                kernel_us.setdefault(kernel.name, float(own.time_us[0]))
+                slowdowns.setdefault(kernel.name, own.time_us[0] / result.best.time_us)
         return {
             "m": m,
             "leaderboard": result.leaderboard,
@@ -110,10 +114,15 @@ class Searches:
             "best_us": rounded(result.best.time_us),
             "default_kernel": result.default and result.default.kernel,
             "worth_measuring": (unsure := result.worth_measuring) and rounded(unsure.time_us),
-            "kernel_us": kernel_us,  # each kernel's best time
+            "slowdowns": {name: float(each) for name, each in slowdowns.items()},  # of each kernel's best config
             "candidates": _candidates(configs.head(_CANDIDATES_PER_SEARCH)),
             "kernel_leaders": _candidates(configs.groupby("kernel").head(_CANDIDATES_PER_SEARCH)),
         }
+
+
+def cautious_us(time_us: np.ndarray, gain: np.ndarray, gain_low: np.ndarray) -> np.ndarray:
+    """Gives the times that configs would take if they gained only the low end of their range, where they have one."""
+    return np.where(np.isnan(gain_low), time_us, time_us * (1 - gain_low) / (1 - gain))
 
 
 def _candidates(configs: pd.DataFrame) -> list[dict[str, Any]]:

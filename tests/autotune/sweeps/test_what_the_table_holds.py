@@ -78,6 +78,12 @@ def test_max_kernels_says_where_the_table_is_slower_than_the_default(tmp_path):
     assert "slower than the default" in str(result)
 
 
+def test_max_kernels_gives_up_a_gain_before_it_takes_on_a_risk(tmp_path):
+    shapes = [{"m": m, "k": 4096, "n": n} for m in (1, 64, 2048) for n in (1536, 7168)]
+    result = autotune.sweep(shapes=shapes, dtype="bf16", chip="910b3", max_kernels=3, out=tmp_path, jobs=1)
+    assert result.summary["gain_low"].mean() > -0.03
+
+
 def test_a_range_avoids_a_grave_hazard_and_carries_one_that_it_cannot(tmp_path):
     shapes = [{"m": {"from": 8, "to": 40}, "k": 32768, "n": 256, "dtype": "fp32"}]
     free = autotune.sweep(shapes=shapes, out=tmp_path / "free", jobs=1)
