@@ -11,6 +11,7 @@ import numpy as np
 
 from ascend_kernels.batch import Batch
 from ascend_kernels.labels import labels_of
+from ascend_kernels.timing.roofline import physical_limits
 from autotune.accuracy import exposure as causes
 from autotune.accuracy.error_model import errors_of
 from autotune.accuracy.exposure import Exposure, exposure_of
@@ -21,6 +22,8 @@ from autotune.accuracy.uncertainty import DEGREES_OF_FREEDOM, sizes_of
 NOISE = 0.03  # the standard deviation of one run
 DRIFT, DRIFT_RUNS = 0.03, (60, 240)  # a wave of this height either way, whose length lies in this range
 EFFECT_STRENGTH = (0.05, 0.10)
+# Real runs may be far slower than predicted, but with their source left out only 1 in 100 is 0.18 faster in log time.
+_MOST_SAVED = 0.2
 _WAVES = 128  # whose sum is the error that like configs share
 _SLOTS = 257  # random numbers, among which each value of a mode, an order or a kernel is given one
 _SHARED_BY = np.array([cause.shared_by for cause in causes.CAUSES.values()])
@@ -69,12 +72,14 @@ class SimulatedDevice:
         self._heights = rng.normal(size=(_WAVES, len(_SHARED_BY))) * np.sqrt(2 / _WAVES)
 
     def true_times(self, batch: Batch) -> np.ndarray:
-        """Gives microseconds without noise or drift. No error makes a run faster than its cube."""
+        """Gives microseconds without noise or drift. No error makes a run faster than its cube, or than HBM."""
         errors = errors_of(batch.problem.chip)
         exposure, sizes = exposure_of(batch, errors), sizes_of(errors)
         log_errors = (self._draws(exposure) * self._tails + errors.lean * exposure.leanings()) @ sizes
+        log_errors = np.where(log_errors < 0, _MOST_SAVED * np.tanh(log_errors / _MOST_SAVED), log_errors)
+        least_us = np.maximum(exposure.least_us, physical_limits(batch.problem)["hbm"])
         slowdown = 1 + self._strength * self._effect(batch) if self._effect else 1
-        return np.maximum(exposure.time_us * np.exp(log_errors), exposure.least_us) * slowdown
+        return np.maximum(exposure.time_us * np.exp(log_errors), least_us) * slowdown
 
     def runs(self) -> Callable[[float], float]:
         """Gives a function from a true time to what the next run shows."""
