@@ -7,7 +7,7 @@
 """
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from statistics import median
 from typing import Any
@@ -18,10 +18,11 @@ from threadpoolctl import threadpool_limits
 from ascend_kernels.batch import Batch
 from ascend_kernels.config import Config, to_records
 from ascend_kernels.problem import Problem
+from autotune.tuning.leaderboard import FINAL_RUNS
 from autotune.tuning.search import Search
 from benchmarks.race.goal import best_config, starting_configs
 from benchmarks.race.grid import grid_of
-from benchmarks.race.rivals import RIVALS, Heat
+from benchmarks.race.rivals import RIVALS, Heat, rivals_named
 from benchmarks.race.scores import MODEL_ALONE, OURS, Cost, Costs, OverError, compared, trials_until
 from benchmarks.race.shapes import REPORTED_SEED, draw_shapes, search_of
 from benchmarks.race.simulated_device import SimulatedDevice
@@ -31,7 +32,7 @@ WITHIN = 1.02
 REPEATS = 3
 MOST_TRIALS = 150
 PICK_TRIALS = 16
-ENTRANTS = tuple(RIVALS)
+ENTRANTS = rivals_named("Bayesian", "TPE", "local search", "population")  # those that led on the practice shapes
 
 
 class Course:
@@ -43,12 +44,12 @@ class Course:
         self.goal_us = WITHIN * self.best.time_us[0]
         self.default_us = self.device.true_times(self.defaults).min() if len(self.defaults) else np.inf
 
-    def race(self, entrants: Sequence[str]) -> Costs:
+    def race(self) -> Costs:
         screened = self.job.screened.batch
         in_order = screened[self.job.policy.admitted(screened)][:MOST_TRIALS]
         costs = {OURS: self.our_trials(), MODEL_ALONE: trials_until(self.device.true_times(in_order), self.goal_us)}
         grid = grid_of(self.job, self.defaults, self.best)
-        for name in entrants:
+        for name in ENTRANTS:
             heat = Heat(grid, self._objective(grid.batch), self.goal_us, most_trials=MOST_TRIALS)
             costs[name] = heat.run(RIVALS[name], self.seed).trials
         return costs
@@ -70,8 +71,10 @@ class Course:
         """Gives the best time over the true time of some ways to pick."""
         board = self._search(PICK_TRIALS).run().leaderboard
         true_us = np.array([self.device.true_times(self._batch(row))[0] for row in board.to_dict("records")])
+        finalist = (board[FINAL_RUNS] != "") & ~board["default"] & ~board["vendor_tiling"]
         times = {
             "the config that is recommended": true_us[board["recommended"]][0],
+            "the finalist, recommended or not": true_us[finalist if finalist.any() else board["recommended"]][0],
             "the best that was tried": true_us[board["admitted"] | board["recommended"]].min(),
             "the best of the vendor's tilings": self.default_us,
         }
@@ -103,7 +106,7 @@ class Course:
         return search_of(self.shape, evaluator=measure, repeats=REPEATS, trials=trials)
 
 
-def run(seed: int = REPORTED_SEED, count: int = 27, entrants: Sequence[str] = ENTRANTS) -> Iterator[Row]:
+def run(seed: int = REPORTED_SEED, count: int = 27) -> Iterator[Row]:
     raced, picks = [], []
     with threadpool_limits(1):
         for index, shape in enumerate(draw_shapes(seed, count)):
@@ -111,9 +114,9 @@ def run(seed: int = REPORTED_SEED, count: int = 27, entrants: Sequence[str] = EN
             print(course.job.problem, file=sys.stderr)
             picks.append(course.picks())
             if course.default_us > course.goal_us:
-                raced.append(course.race(entrants))
+                raced.append(course.race())
     yield from compared(
-        f"simulated trials to within 2%, on {len(raced)} of {count} shapes", "trials", "0.25", raced, entrants
+        f"simulated trials to within 2%, on {len(raced)} of {count} shapes", "trials", "0.25", raced, ENTRANTS
     )
     for place, name in enumerate(max(picks, key=len)):
         shares = [each[name] for each in picks if name in each]

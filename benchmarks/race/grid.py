@@ -33,10 +33,10 @@ class Grid:
         self.defaults = list(dict.fromkeys(points[:defaults]))
 
 
-def grid_of(job: Search, defaults: Batch, best: Batch) -> Grid:
+def grid_of(job: Search, defaults: Batch, best: Batch, most: int = MOST_CONFIGS) -> Grid:
     """Lists the configs that the search could recommend, or some of them."""
     kept = defaults.join(best)
-    parts = _thinned([part for part in job.space.parts if part.legal], kept.configs)
+    parts = _thinned([part for part in job.space.parts if part.legal], kept.configs, most)
     listed = Batch.join(*(part.batch(job.problem, *part.split(np.arange(part.legal))) for part in parts if part.legal))
     batch = kept.join(listed[job.policy.admitted(listed)]).distinct()
     columns = parameters_of(batch)
@@ -58,10 +58,10 @@ def parameters_of(batch: Batch) -> dict[str, np.ndarray]:
     return {"kernel": batch.kernel_index} | {name: column for name, column in columns.items() if np.ptp(column)}
 
 
-def _thinned(parts: Sequence[KernelSpace], kept: np.ndarray) -> Sequence[KernelSpace]:
-    """Drops values until MOST_CONFIGS are left, but none that the CONFIG records `kept` have."""
+def _thinned(parts: Sequence[KernelSpace], kept: np.ndarray, most: int) -> Sequence[KernelSpace]:
+    """Drops values until `most` configs are left, but none that the CONFIG records `kept` have."""
     rng = np.random.default_rng(0)
-    while sum(part.legal for part in parts) > MOST_CONFIGS:
+    while sum(part.legal for part in parts) > most:
         tables = [rows.at() for part in parts for rows in (part.bodies, part.schedules)]
         spare = {
             name: np.setdiff1d(np.concatenate([np.unique(each.get(name, kept[name])) for each in tables]), kept[name])

@@ -32,7 +32,6 @@ TIMINGS = Path(__file__).parent / "matmul_v3.csv"
 WITHIN = 1.02
 LEAST_ROWS = 15
 SEEDS = 5
-ENTRANTS = tuple(RIVALS)
 
 
 class _ListedPool:
@@ -56,11 +55,11 @@ class _ListedPool:
         return [self._proposals[number] for number in numbers]
 
 
-def run(entrants: Sequence[str] = ENTRANTS) -> Iterator[Row]:
+def run() -> Iterator[Row]:
     with threadpool_limits(1):
         shapes = list(with_unseen_constants(timed_shapes()))
-        runs = [race(rows, seed, entrants) for rows in shapes for seed in range(SEEDS)]
-    yield from compared(f"replayed trials to within 2%, on {len(shapes)} shapes", "trials", "0.5", runs, entrants)
+        runs = [race(rows, seed) for rows in shapes for seed in range(SEEDS)]
+    yield from compared(f"replayed trials to within 2%, on {len(shapes)} shapes", "trials", "0.5", runs, RIVALS)
 
 
 def timed_shapes() -> list[Batch]:
@@ -85,7 +84,7 @@ def with_unseen_constants(shapes: Sequence[Batch]) -> Iterator[Batch]:
             yield replace(rows, problem=replace(rows.problem, chip=rows.problem.chip.with_constants(constants)))
 
 
-def race(rows: Batch, seed: int, entrants: Sequence[str]) -> Costs:
+def race(rows: Batch, seed: int) -> Costs:
     rows = rows[np.random.default_rng(seed).permutation(len(rows))]
     real_us, twin = rows.time_us, rank_within(rows.config_labels)
     goal_us = WITHIN * real_us.min()
@@ -93,8 +92,8 @@ def race(rows: Batch, seed: int, entrants: Sequence[str]) -> Costs:
     costs = {name: trials_until(real_us[order], goal_us) for name, order in orders.items()}
     columns = parameters_of(rows) | {"twin": twin}
     grid = Grid(rows, {name: column for name, column in columns.items() if np.ptp(column)})
-    for name in entrants:
-        costs[name] = Heat(grid, lambda row: (real_us[row],) * 2, goal_us).run(RIVALS[name], seed).trials
+    for name, rival in RIVALS.items():
+        costs[name] = Heat(grid, lambda row: (real_us[row],) * 2, goal_us).run(rival, seed).trials
     return costs
 
 

@@ -168,15 +168,22 @@ def _strategy(name: str, **settings: Any) -> Rival:
     return partial(_kernel_tuner, name, **settings)
 
 
+# The first of a kind has the makers' settings, but for its budget. The second suits a short run.
 RIVALS: dict[str, Rival] = {
     "Kernel Tuner, random": _strategy("random_sample", fraction=0.02),
     "Kernel Tuner, genetic": _strategy("genetic_algorithm"),
-    "Kernel Tuner, genetic with 8 parents": _strategy(
+    "Kernel Tuner, genetic with a population of 8": _strategy(
         "genetic_algorithm", popsize=8, method="uniform", mutation_chance=5
     ),
     "Kernel Tuner, local search": _strategy("greedy_ils", max_fevals=_MANY),
     "Kernel Tuner, local search in small steps": _strategy("greedy_ils", max_fevals=_MANY, neighbor="adjacent"),
     "Kernel Tuner, annealing": _strategy("simulated_annealing", max_fevals=200),
-    "Kernel Tuner, Bayesian": _strategy("bayes_opt", max_fevals=_MANY, popsize=5),
-    "Optuna TPE": partial(_tpe, n_startup_trials=5, multivariate=True),
+    "Kernel Tuner, Bayesian": _strategy("bayes_opt", max_fevals=_MANY),
+    "Kernel Tuner, Bayesian after 5 trials": _strategy("bayes_opt", max_fevals=_MANY, popsize=5),
+    "Optuna TPE": _tpe,
+    "Optuna TPE after 5 trials": partial(_tpe, n_startup_trials=5, multivariate=True),
 }
+
+
+def rivals_named(*words: str) -> tuple[str, ...]:
+    return tuple(name for name in RIVALS if any(word in name for word in words))
