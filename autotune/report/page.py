@@ -25,9 +25,9 @@ MAX_DETAILED = 12  # drawing these is most of the time that a page takes to writ
 MAX_LAYERS = 300
 MAX_POINTS = 8000
 MAX_RANGES = 1000
-MAX_SHAPES = 1500
+MAX_SHAPES = 1000
 MAX_LISTED = 100
-MAX_LOOKUP_BYTES = 1_800_000
+MAX_LOOKUP_BYTES = 1_600_000  # about 6,000 entries
 _SCRIPTS = ("common.js", "plots.js", "layers.js", "config.js", "shape.js", "page.js")
 
 
@@ -125,6 +125,7 @@ def _shape_row(layer: int, row: Row) -> dict[str, Any]:
         "tile": clipped("x".join(row.get(name, "") for name in ("base_m", "base_n", "base_k"))),
         "source": source_label(row["source"]),
         **{name: rounded(row[name]) for name in (*FIGURES, "gain")},
+        "gain_over": clipped(row.get("gain_over", "")),
         "worth_measuring": row["worth_measuring_us"] is not None,
         "uncalibrated": clipped(", ".join(items_of(row.get("uncalibrated")))),
     }

@@ -9,8 +9,8 @@ from ascend_kernels.targets import find_kernel
 from autotune.explanation.differences import differences
 from autotune.explanation.findings import Subject
 from autotune.report.board import describe_board, describe_progress, has_config, is_set
-from autotune.report.folder import Folder, Layer, Row, config_of, sentence
-from autotune.report.layers import Point
+from autotune.report.folder import Folder, Layer, Row, clipped, config_of, sentence
+from autotune.report.layers import Point, ends_of
 from autotune.report.pictures import heat_map, tile_map, timeline_picture
 from autotune.table.sources import MODEL
 from autotune.tuning.text import describe_changes, describe_config, describe_limit, source_label
@@ -19,8 +19,8 @@ from hwmodel.support.errors import InputError
 # For all shapes together, and at most for one.
 _INSTRUCTIONS = (60_000, 6000)
 _TASKS = (12_000, 4096)
-_BOARD_ROWS = (1200, 500)
-_TRIALS = (12_000, 2000)
+_BOARD_ROWS = (900, 500)
+_TRIALS = (6000, 2000)
 _SAME_MODEL = 1e-3
 
 
@@ -41,6 +41,10 @@ def describe_shape(folder: Folder, layer: Layer, point: Point, shapes: int) -> d
     board, entry = folder.leaderboard(layer, point.m), layer.entry_at(point.m) or {}
     detail: dict[str, Any] = {"m": point.m, "notes": []}
     detail["point"] = point._asdict() | {"gain": point.gain, "source": source_label(point.source)}
+    detail["point"] |= {
+        "gain_over": clipped(entry.get("gain_over") or ""),
+        "profiled_us": ends_of(entry, "profiled_us")[0],
+    }
     if board:
         detail |= {"board": describe_board(board, entry, point, board_rows)}
         detail |= {"progress": describe_progress(board, trials)}

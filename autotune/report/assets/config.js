@@ -53,16 +53,22 @@ function fieldList(id, fields, changed = []) {
   return html("code", { id, class: "fields" }, ...fields.flatMap(item));
 }
 
-function gainWords({ gain, gain_low, gain_high, source }, over) {
+function gainWords({ gain, gain_low, gain_high, source, gain_over }) {
   const verb = source === "measured" ? "Measured to" : "Predicted to";
   const figure = html("b", { class: gain > 0 ? "gains" : gain < 0 ? "loses" : "" }, percent(gain));
-  return [`${verb} save `, figure, " ", likely(gain_low, gain_high, percent), ` over ${over || "the default"}.`];
+  return [`${verb} save `, figure, " ", likely(gain_low, gain_high, percent), ` over ${gain_over || "the default"}`];
 }
 
+const isOverProfile = ({ profiled_us, default_us }) => Boolean(profiled_us) && Math.abs(default_us - profiled_us) < 1e-3;
+const losesToProfile = (entry) => Boolean(entry.profiled_us) &&
+  (entry.gain === null || (isOverProfile(entry) && Math.max(entry.time_us, entry.high_us) >= entry.profiled_us));
+const useTag = (entry) => (losesToProfile(entry) ? "" : html("span", { class: "tag use" }, "use this"));
+
 function verdict(entry, changes) {
-  if (changes?.length === 0) return [`This is the default at this m: ${entry.gain_over ?? "there is nothing to change"}.`];
+  if (changes?.length === 0 && entry.gain !== null && !isOverProfile(entry)) return [`This is the default at this m: ${entry.gain_over}.`];
+  if (entry.gain === null && entry.profiled_us) return ["The operator in your profile would not use this config, so no gain can be stated."];
   if (entry.gain === null) return [`The default's time is not known${changes ? " from a measurement" : ""}, so no gain can be stated.`];
-  return [...gainWords(entry, entry.gain_over), ` That takes ${us(entry.default_us)} µs${entry.profiled_us ? ", measured" : ""}.`];
+  return [...gainWords(entry), ` (${us(entry.default_us)} µs, ${isOverProfile(entry) ? "measured" : entry.source}).`];
 }
 
 function entryFacts(entry, m, changes) {
@@ -77,11 +83,12 @@ function entryFacts(entry, m, changes) {
     entry.target === "any" && "The chip could run this, but no known kernel does.",
   ];
   return html("div", { class: "side tuned" },
-    html("div", {}, html("b", { id: "entry-kernel" }, entry.kernel), entry.target ? ` (${entry.target}) ` : " ", useTag()),
+    html("div", {}, html("b", { id: "entry-kernel" }, entry.kernel), entry.target ? ` (${entry.target}) ` : " ", useTag(entry)),
     html("div", { id: "entry-time" }, html("span", { class: "time" }, `${us(entry.time_us)} µs `), tag(source), " ", likely(entry.low_us, entry.high_us, us)),
     html("div", { id: "entry-gain" }, ...verdict(entry, changes)),
     muted(...uncalibrated(entry.uncalibrated.join(", "))),
     ...facts.filter(Boolean).map((fact) => muted(fact)),
+    losesToProfile(entry) ? warning("It is not sure to beat the time in your profile, so keep what runs now.") : "",
     ...entry.hazards.map((hazard) => warning(`Hazard ${hazard}.`)),
     entry.remarks.length ? html("ul", { class: "warning", id: "entry-remarks" }, ...entry.remarks.map((each) => html("li", {}, each))) : "");
 }

@@ -78,8 +78,7 @@ function connectChoices() {
   shapes.append(...DETAILS.map(({ layer, m }) => html("option", {}, `${LAYERS[layer].name}: m=${m} ${LAYERS[layer].label}`)));
   layers.onchange = () => {
     const layer = layers.selectedIndex, { m } = selection();
-    const wasTyped = new URLSearchParams(location.hash.slice(1)).has("m") && m !== firstM(drawn.layer);
-    choose(layer, wasTyped && lookup(layer, m) ? m : firstM(layer));
+    choose(layer, lookup(layer, m) ? m : firstM(layer));
   };
   typed.oninput = () => choose(layers.selectedIndex, typed.value, true);
   typed.onchange = () => (isTyping = false);
@@ -109,7 +108,7 @@ function fillShapeTable() {
   ];
   const rows = inOrder(DATA.shapes).map((shape) => [
     LAYERS[shape.layer].name, [shape.m, shape.layer], shape.kernel, shape.tile, shape.source, shape.default_us, timeCell(shape), gainCell(shape),
-    shape.gain === null ? null : LAYERS[shape.layer].gain_over || "the default", shape.uncalibrated || shape.worth_measuring ? shape : null,
+    shape.gain === null ? null : shape.gain_over || "the default", shape.uncalibrated || shape.worth_measuring ? shape : null,
   ]);
   byId("shape-table").append(sortable(table(columns, rows, "wraps")));
   if (rows.length < DATA.searched) byId("shape-count").textContent = `${rows.length} of ${DATA.searched}; summary.csv has all`;

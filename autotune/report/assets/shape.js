@@ -7,10 +7,11 @@ const SHADES = {
   mmad: "#12805c", "write-out": "#e07b1f", epilogue: "#c2417c", widen: "#e58fb6",
 };
 const NEARLY_OPAQUE = 0.99; // Plotly widens opaque bars to a whole pixel, which would hide short waits
+const LABEL_PIXELS = 55; // a shaded stretch that is narrower gets no label
 const GREYS = ["#8792a033", "#8792a077", "#8792a0bb", "#a8957a55", "#a8957aaa", "#8792a0"];
 
 // Under a measured time, all that comes from the model is set apart in a box.
-function sideCard(side, place, sides) {
+function sideCard(side, sides, point) {
   const stays = side.role === "default" && sides.at(-1).role !== "tuned", used = stays || side.role === "tuned";
   const traffic = Object.entries(side.traffic_bytes).map(([level, bytes]) => `${level.toUpperCase()} ${(bytes / 1e6).toFixed(1)} MB`);
   const time = (each, source, kind) => [html("span", { class: kind }, `${us(each)} µs `), tag(source), " "];
@@ -22,15 +23,14 @@ function sideCard(side, place, sides) {
       html("div", { class: "model" }, muted("The model's view, which was not measured:"), predicted(""), ...modelled)]
     : [predicted("time"), ...settings, ...modelled];
   return html("div", { class: `side ${used ? "tuned" : ""}` },
-    html("div", {}, html("b", {}, stays ? "default, which stays" : side.role), `: ${side.kernel} `, used ? useTag() : ""), ...body);
+    html("div", {}, html("b", {}, stays ? "default, which stays" : side.role), `: ${side.kernel} `, used ? useTag(point) : ""), ...body);
 }
-
-const useTag = () => html("span", { class: "tag use" }, "use this");
 
 function drawTimelines(sides) {
   const end = Math.max(...sides.map((side) => side.time_us));
   const pipes = PIPES.filter((pipe) => sides.some((side) => side.timeline.kinds.some((kind) => kind.pipe === pipe)));
   const layout = { barmode: "overlay", bargap: 0.22, shapes: [], annotations: [], height: 60 + 150 * sides.length };
+  const labelShare = LABEL_PIXELS / byId("pictures").clientWidth;
   const traces = [], named = new Set(), views = zoomViews(sides, end);
   const opening = sides.some(({ timeline }) => leftOut(timeline).length) ? 1 : 0, range = [...views[opening]];
   sides.forEach(({ role, time_us, timeline }, place) => {
@@ -43,7 +43,7 @@ function drawTimelines(sides) {
     layout.annotations.push({ text: title, xref: "paper", x: 0, yref: `${y} domain`, y: 1, yanchor: "bottom", showarrow: false });
     const stretch = (x0, x1, more) => ({ xref: "x", yref: `${y} domain`, x0, x1, y0: 0, y1: 1, ...more });
     for (const [name, start, stop] of timeline.shaded) {
-      const label = { text: stop - start > 0.032 * range[1] ? name : "", font: { size: 11, color: color("muted") } };
+      const label = { text: stop - start > labelShare * range[1] ? name : "", font: { size: 11, color: color("muted") } };
       layout.shapes.push(stretch(start, stop, { type: "rect", fillcolor: color("grid"), line: { width: 0 }, layer: "below", label }));
     }
     layout.shapes.push(stretch(time_us, time_us, { type: "line", line: { width: 1.5, dash: "dot", color: color("ink") } }));
@@ -192,8 +192,8 @@ function drawProgress({ trials: progress, default_us: defaultTime, source }) {
   plot("progress-plot", traces, { xaxis: axis("trial"), yaxis: axis(`${source} µs`) });
 }
 
-function leaderboard({ pipes, fields, rows }) {
-  const roles = (names) => html("span", {}, ...names.flatMap((name) => [name === "use this" ? useTag() : name, " "]));
+function leaderboard({ pipes, fields, rows }, point) {
+  const roles = (names) => html("span", {}, ...names.flatMap((name) => [name === "use this" ? useTag(point) || "in the table" : name, " "]));
   const columns = [
     textColumn("Role", roles), textColumn("Kernel"), textColumn("Times", tag), rangeColumn("Time, µs", us), rangeColumn("Gain", percent),
     ["Remarks", String, "remarks"], ...fields.map((field) => numberColumn(field)),
@@ -207,8 +207,8 @@ function leaderboard({ pipes, fields, rows }) {
   return sortable(node);
 }
 
-function drawPictures({ sides, heat, differences }) {
-  byId("sides").replaceChildren(...sides.map(sideCard));
+function drawPictures({ sides, heat, differences, point }) {
+  byId("sides").replaceChildren(...sides.map((side) => sideCard(side, sides, point)));
   drawTimelines(sides);
   byId("breakdown").replaceChildren(breakdownTable(sides));
   byId("buffers").replaceChildren(bufferTable(sides));
@@ -223,17 +223,17 @@ function drawPictures({ sides, heat, differences }) {
 }
 
 function drawShape(detail) {
-  const { sides, notes, board, progress, point } = detail, layer = DATA.layers[detail.layer];
-  const over = `over ${layer.gain_over || "the default"}`;
+  const { sides, notes, board, progress, point } = detail;
   byId("shape-notes").replaceChildren(...notes.map(warning));
   byId("pictures").hidden = byId("heat").hidden = !sides;
   byId("progress").hidden = byId("leaderboard").hidden = !board;
   if (sides) drawPictures(detail);
-  byId("shape-gain").replaceChildren(...(point.gain ? gainWords(point, layer.gain_over) : []));
+  byId("shape-gain").replaceChildren(...(point.gain ? [...gainWords(point), "."] : []));
   if (!board) return;
   drawProgress(progress);
-  const gains = point.gain === null ? "" : ` Gains are ${over}.`;
+  const over = (!isOverProfile(point) && point.gain_over) || "the default";
+  const gains = board.rows.some((row) => row.gain !== null) ? ` Gains are over ${over}.` : "";
   byId("board-size").textContent =
     `The table's config comes first, then the fastest of ${board.size} trials, with the fields that vary.${gains} Click a heading to sort.`;
-  byId("board").replaceChildren(leaderboard(board));
+  byId("board").replaceChildren(leaderboard(board, point));
 }

@@ -38,7 +38,7 @@ def assert_is_what_lookup_gives(page, table, group, ms):
         if differing:
             shares = [float(word.strip("%)")) / 100 for word in gain.split() if "%" in word]
             assert shares == pytest.approx([entry.gain, entry.gain_low, entry.gain_high], abs=6e-4)
-            assert f"over {entry.gain_over}. That takes {microseconds(entry.default_us)[:-1]}" in gain
+            assert f"over {entry.gain_over} ({microseconds(entry.default_us)[:-1]}" in gain
         elif default:
             assert gain.startswith("This is the default")
 
@@ -75,6 +75,16 @@ def test_grouped_quantised_and_cann_layers_with_and_without_a_default(tmp_path, 
         assert (f"uncalibrated {', '.join(marks)}" in words(page, "#entry")) == bool(marks)
     assert "no gain can be stated" in words(page, "#entry-gain") and "not known" in words(page, "#entry-changes")
     assert "No default is known at" in words(page, ".headline") and "groups=4" in words(page, "#layer-table")
+
+
+def test_a_config_that_may_not_beat_the_profile_is_not_marked_as_the_one_to_use(tmp_path, show):
+    shapes = [{"m": m, "k": 256, "n": 512, "calls": 2, "profiled_us": time} for m, time in ((64, 500), (128, 0.5))]
+    autotune.sweep(shapes=shapes, out=tmp_path, jobs=1)
+    page = show(tmp_path, "#m=64")
+    assert "over your profiled time (500.0 µs, measured)" in words(page, "#entry-gain")
+    assert page.locator(".tag.use").count() == 3 and words(page, "#shape-notes") == ""
+    page.fill("#m-choice", "128")
+    assert page.locator(".tag.use").count() == 0 and "keep what runs now" in words(page, "#entry")
 
 
 def test_the_url_holds_the_choice_and_back_restores_all_of_it(swept, show):
