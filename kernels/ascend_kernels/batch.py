@@ -11,7 +11,7 @@ from ascend_kernels.config import CONFIG, decode, to_records
 from ascend_kernels.kernel import Kernel, Proposal
 from ascend_kernels.labels import first_of_each, labels_of, places_by, record_labels
 from ascend_kernels.problem import SIZES, Problem
-from ascend_kernels.rule import LEGAL, first_broken
+from ascend_kernels.rule import LEGAL, failing, first_broken
 from ascend_kernels.timing.predict import PREDICTION, predict
 from hwmodel.support.compiled import Ints
 
@@ -169,9 +169,10 @@ class Batch:
         """For each hazard that some row has, by name: a mask of those rows."""
         found: dict[str, np.ndarray] = {}
         for kernel, places, own in self.by_kernel():
-            for hazard in kernel.hazards:
-                if not (passes := hazard.passes(own.problem, own.columns)).all():
-                    found.setdefault(hazard.name, np.zeros(len(self), bool))[places] |= ~passes
+            for index, passes in failing(kernel.hazards, own.problem, own.configs) if kernel.hazards else ():
+                found.setdefault(kernel.hazards[index].name, np.zeros(len(self), bool))[places] |= np.logical_not(
+                    passes
+                )
         return found
 
     def has_grave_hazard(self) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Many configs at once, as named columns of codes: what rules read."""
 
 from collections.abc import Mapping
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,17 @@ class Columns:
     def of(cls, problem: Problem, records: np.ndarray) -> "Columns":
         return cls(problem, {name: records[name] for name in FIELDS})
 
+    @classmethod
+    def compact(cls, problem: Problem, records: np.ndarray) -> "Columns":
+        """As `of`, but a field that all rows share is one code. Most are, so rules run several times as fast."""
+        if not len(records):
+            return cls.of(problem, records)
+        table = np.ascontiguousarray(records).view(np.int64).reshape(len(records), len(FIELDS))
+        values = list(table[0])
+        for place in np.flatnonzero((table != table[0]).any(axis=0)):
+            values[place] = table[:, place].copy()
+        return cls(problem, dict(zip(FIELDS, values, strict=True)))
+
     def __getattr__(self, name: str) -> Ints:
         if name.startswith("_") or name not in self._derived:
             raise UnboundError(f"the config has no {name}", name=name)
@@ -33,10 +45,13 @@ class Columns:
         return value
 
     def records(self, count: int) -> np.ndarray:
-        records = np.empty(count, CONFIG)
-        for name in FIELDS:
-            records[name] = getattr(self, name)
-        return records
+        values = [getattr(self, name) for name in FIELDS]
+        is_column = [isinstance(value, np.ndarray) for value in values]
+        table = np.empty((count, len(FIELDS)), np.int64)
+        table[:] = [0 if varies else value for value, varies in zip(values, is_column, strict=True)]
+        for place in compress(range(len(FIELDS)), is_column):
+            table[:, place] = values[place]
+        return table.view(CONFIG)[:, 0]
 
 
 class Readable:

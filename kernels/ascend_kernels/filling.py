@@ -73,7 +73,9 @@ def fill_in(problem: Problem, kernels: Sequence[Kernel], cells: Mapping[str, Cel
         for name in from_default.keys() | other.from_default.keys():
             taken = other.from_default[name][fits] if name in other.from_default else False
             from_default.setdefault(name, np.zeros(count, bool))[rows] = taken
-    return Filled(batch, {name: from_default[name] for name in FIELDS if np.any(from_default.get(name))})
+    return Filled(
+        batch, {name: from_default[name] for name in FIELDS if name in from_default and from_default[name].any()}
+    )
 
 
 def _fixed_methods(kernel: Kernel) -> int:
@@ -92,15 +94,17 @@ def _fill_for(
     kernel: Kernel, problem: Problem, kernels: tuple[Kernel, ...], cells: Mapping[str, Cells], count: int
 ) -> Filled:
     blank = Batch.of_kernel(problem, kernel, np.zeros(count, CONFIG), kernels)
-    left_out = {name: ~cells[name].given if name in cells else np.ones(count, bool) for name in FIELDS}
+    left_out = dict.fromkeys(FIELDS, np.ones(count, bool)) | {name: ~each.given for name, each in cells.items()}
     typical = _typical_tiling(kernel, blank.problem_of(0)) if count else {}
-    from_default = {name: left_out[name] for name in typical if left_out[name].any()}
+    from_default = {name: left_out[name].copy() for name in typical if left_out[name].any()}
     defaults = _default_codes(kernel, blank, {name: typical[name] for name in from_default})
 
     def cell_or_filling(name: str) -> Derivation:
         filling = (lambda p, c: defaults[name]) if name in defaults else kernel.derived.get(name)
-        if not left_out[name].any():
+        if name in cells and not left_out[name].any():
             return lambda p, c: cells[name].codes
+        if not count:
+            return lambda p, c: 0
         assert filling is not None  # a field without a neutral value is among the defaults
         return filling if name not in cells else lambda p, c: np.where(left_out[name], filling(p, c), cells[name].codes)
 

@@ -39,8 +39,19 @@ SHAPE = np.dtype(
 )
 
 
+_latest: tuple[Problem | None, Any] = (None, None)  # rules ask for one problem's shape dozens of times in a row
+
+
 def shape_of(problem: Problem) -> Any:
-    """The fields of SHAPE as attributes. Sizes stay columns where the problem has columns."""
+    """The fields of SHAPE as attributes, not to be changed. Sizes stay columns where the problem has columns."""
+    global _latest
+    latest, shape = _latest
+    if latest is not problem:
+        _latest = problem, (shape := _shape_of(problem))
+    return shape
+
+
+def _shape_of(problem: Problem) -> Any:
     return SimpleNamespace(
         **{name: getattr(problem, name) for name in SIZES},
         groups=problem.groups,

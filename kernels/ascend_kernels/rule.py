@@ -22,6 +22,7 @@ __all__ = [
     "at_most",
     "equal",
     "explain",
+    "failing",
     "first_broken",
     "hazard",
     "multiple_of",
@@ -94,14 +95,23 @@ def hazard(
     return lambda check: Hazard(name, message, check, holds, severity, cleared_by_check)
 
 
+def failing(rules: Sequence[Rule], problem: Problem, records: np.ndarray) -> list[tuple[int, Ints]]:
+    """Gives the index of each rule that some config breaks, with a mask of those that pass it, or False for all."""
+    columns = Columns.compact(problem, records)
+    with np.errstate(all="ignore"):  # as in `passes`, but once, since it costs more than most rules
+        outcomes = [each.holds(*each.check(problem, columns)) for each in rules]
+    return [
+        (index, passes)
+        for index, passes in enumerate(outcomes)
+        if not (passes.all() if isinstance(passes, np.ndarray) else passes)
+    ]
+
+
 def first_broken(rules: Sequence[Rule], problem: Problem, records: np.ndarray) -> np.ndarray:
     """For each config, the index of the first rule that it breaks, or LEGAL."""
-    columns = Columns.of(problem, records)
     first = np.full(np.broadcast_shapes(records.shape, np.shape(problem.m)), LEGAL)
-    for index in reversed(range(len(rules))):
-        passes = rules[index].passes(problem, columns)
-        if not passes.all():
-            first = np.where(passes, first, index)
+    for index, passes in reversed(failing(rules, problem, records)):
+        first = np.where(passes, first, index)
     return first
 
 
@@ -109,7 +119,5 @@ def explain(rules: Sequence[Rule], problem: Problem, record: np.ndarray) -> list
     """The message of every rule that one config, an array of length one, breaks."""
     columns = Columns.of(problem, record)
     return [
-        each.describe(problem, columns, np.ones(1, bool))[0]
-        for each in rules
-        if not each.passes(problem, columns).all()
+        rules[index].describe(problem, columns, np.ones(1, bool))[0] for index, _ in failing(rules, problem, record)
     ]

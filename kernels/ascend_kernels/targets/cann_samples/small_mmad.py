@@ -1,5 +1,6 @@
 """Hazard H3. The toolkit asks for a barrier between small MMADs into one L0C tile, and these programs have none."""
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -44,13 +45,12 @@ def small_mmad(p: Problem, c: Record) -> tuple[Ints, Ints]:
     (rows, tail_m), (cols, tail_n) = _bands(p, c, "m"), _bands(p, c, "n")
     split = (tail_m * tail_n > 1) & (last_round * tail_m * tail_n <= c.cores)
     smallest: Ints = SAFE_FRACTALS
-    for row in rows:
-        for col in cols:
-            fractals = row.whole * col.whole
-            if np.any(split):
-                is_cut = split & (_latest_turn(p, c, row, col) >= count - last_round)
-                fractals = np.where(is_cut, row.piece * col.piece, fractals)
-            smallest = np.minimum(smallest, fractals)
+    for row, col in product(rows, cols):
+        fractals = row.whole * col.whole
+        if np.any(split & (row.piece * col.piece < smallest)):  # spares most batches the order of the tiles
+            is_cut = split & (_latest_turn(p, c, row, col) >= count - last_round)
+            fractals = np.where(is_cut, row.piece * col.piece, fractals)
+        smallest = np.minimum(smallest, fractals)
     all_sliced = (c.algorithm == STREAM_K) & (count < c.cores)
     longest = np.where(all_sliced, slice_length(shape_of(p), c), p.k)
     return np.where(longest > c.base_k, smallest, SAFE_FRACTALS), SAFE_FRACTALS
