@@ -83,7 +83,7 @@ def _verdict(result: Findings) -> str:
         return f"{result.no_default}. No gain can be stated."
     default, board = result.default, result.leaderboard
     if default and (board["default"] & board["recommended"]).any():
-        why = _why_no_other(sound_rows(board), default.config["layout"])
+        why = _why_no_other(_admitting_likes_of_default(sound_rows(board)), default.config["layout"])
         return f"Keep the default, which is {result.gain_over}: {why}."
     named = f"{result.gain_over} ({f'{default.kernel}, ' if default else ''}{microseconds(result.default_us)} us)"
     if result.gain <= 0:
@@ -100,6 +100,13 @@ def _verdict(result: Findings) -> str:
     if result.gain_range is None and result.recommended.source != MODEL:
         return f"{comparison}. Nothing ran twice, so this may be noise; measure with more trials or repeats."
     return f"{comparison}."
+
+
+def _admitting_likes_of_default(sound: pd.DataFrame) -> pd.DataFrame:
+    """Where the default is kept for want of anything safer, its hazards are no obstacle to the rows that share them."""
+    default = sound[sound["default"]].iloc[0]
+    is_alike = (sound["hazards"] == default["hazards"]) & (sound["layout"] == default["layout"])
+    return sound if default["admitted"] else sound.assign(admitted=sound["admitted"] | is_alike)
 
 
 def _obstacle(row: Mapping[str, Any], default_layout: str) -> str:

@@ -298,3 +298,10 @@ def test_a_config_is_worth_measuring_only_if_it_would_beat_the_recommendation_by
     ]
     shares = [each.worth_measuring.time_us / each.recommended.time_us for each in results if each.worth_measuring]
     assert shares and max(shares) < 0.97
+
+
+def test_a_hazard_that_the_kept_default_has_too_is_not_given_as_the_reason_for_keeping_it():
+    space = {"kernel": "swat_weight_nz"}
+    result = autotune.search(m=256, k=7168, n=18432, trans_b=False, space=space, min_gain="90%")
+    assert result.recommended.hazards[0].startswith("H2") and result.best.time_us < result.recommended.time_us
+    assert "the best other tiling gains" in result.remarks()[0]
