@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from ascend_kernels.targets import cann
 from autotune.auditing import wording
 from autotune.auditing.findings import Findings, Row
 from autotune.files.outputs import OutputFolder
+from autotune.sweeps.tasks import weight_of
 from autotune.tuning.text import microseconds
 
 REPORT, SWEEP_FILE = FILES = ("report.html", "sweep.yaml")
@@ -40,7 +42,15 @@ def _page(findings: Findings) -> str:
     return page.render(audit=findings, listed=findings.rows[:MAX_LISTED], say=wording, microseconds=microseconds)
 
 
-def _sweep_file(rows: Sequence[Row]) -> str:
+def _sweep_file(every_row: Sequence[Row]) -> str:
+    # A sweep stores weights of one size in one layout, so the row with the most headroom decides it.
+    layouts = {_weight(row): row.nz for row in reversed(every_row)}
+    rows = [row for row in every_row if layouts[_weight(row)] == row.nz]
+    left_out = "".join(
+        f"# Left out, as weights of its size are in another layout here: {wording.problem_name(row.problem, row.nz)}\n"
+        for row in every_row
+        if layouts[_weight(row)] != row.nz
+    )
     # A table is exported for one chip, so where the clock varied, all shapes take the lowest.
     slowest = {row.problem.chip.name: row.problem.chip for row in sorted(rows, key=lambda r: -r.problem.chip.clock_mhz)}
     specs = {name: json.loads(chip.inline) if chip.inline else chip.spec for name, chip in slowest.items()}
@@ -49,7 +59,16 @@ def _sweep_file(rows: Sequence[Row]) -> str:
         data = {"chip": next(iter(specs.values())), "shapes": [_shape(row) for row in rows]}
     else:
         data = {"shapes": [_shape(row) | {"chip": specs[row.problem.chip.name]} for row in rows]}
-    return _HEADING + yaml.safe_dump(data, sort_keys=False, default_flow_style=None, width=120, allow_unicode=True)
+    return (
+        _HEADING
+        + left_out
+        + yaml.safe_dump(data, sort_keys=False, default_flow_style=None, width=120, allow_unicode=True)
+    )
+
+
+def _weight(row: Row) -> tuple[Any, ...]:
+    """Names a row's weight as the sweep will, whatever the clock that the row ran at."""
+    return weight_of(replace(row.problem, chip=replace(row.problem.chip, inline="")))
 
 
 def _shape(row: Row) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ascend_kernels.problem import Problem
+from ascend_kernels.targets import ANY
 from autotune.explanation.bottleneck import Bottleneck
 from autotune.explanation.hints import Hint
 
@@ -48,6 +49,11 @@ class Row(Profiled):
     actions: list[Hint] = field(default_factory=list)  # the least work first
     tune_for: str | None = None  # the target of the first action that is a sweep
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def has_kernel(self) -> bool:
+        """Whether a kernel that we know could run it. If not, `best_us` is only what the chip could do."""
+        return self.target not in (None, ANY.name)
 
     @property
     def saves_us(self) -> float:

@@ -73,7 +73,7 @@ class _Judgement:
         if not (candidates := [each for each in (self.bank, self.kernel) if each]):
             return row
         paying = {each: saving for each in candidates if (saving := self._saving(each))}
-        fastest = min(paying or candidates, key=lambda each: each.best.time_us[0])
+        fastest = min(paying or candidates, key=lambda each: (each.target == ANY.name, each.best.time_us[0]))
         actions = [*self._hints(), *(self._sweep_action(each, saving) for each, saving in paying.items())]
         calls, headroom = self.profiled.calls, paying.get(fastest, Saving(0.0, 0.0))
         problem, (kernel, config), times = row.problem, fastest.best.proposal(0), promised_times(fastest.best)
@@ -135,8 +135,6 @@ class _Judgement:
 
     def _notes(self) -> list[str]:
         problem, notes = self.profiled.problem, []
-        if self.kernel is None or self.kernel.target == ANY.name:
-            notes.append("No kernel that we know can replace this one.")
         if self.ran is not None and self.is_unexplained:
             notes.append(
                 f"We predict {microseconds(self.ran.time_us[0])} us for the tiling that {MATMUL} should pick. If it "

@@ -42,7 +42,7 @@ def _table(rows: list[Row]) -> list[str]:
 
 def _cells(number: int, row: Row) -> tuple[str, ...]:
     names = str(number), wording.problem_name(row.problem, row.nz), wording.operator_name(row), str(row.calls)
-    headroom = wording.amount(row.headroom_us) if row.headroom_us else "none"
+    headroom = wording.headroom(row)
     return *names, microseconds(row.profiled_us), microseconds(row.limit_us), wording.best_time(row), headroom
 
 

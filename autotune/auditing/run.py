@@ -16,7 +16,7 @@ from autotune.keywords import FilePath
 from autotune.options import SearchOptions
 from autotune.profiles import Imported, import_profiles
 from autotune.profiles.clock import at_clock
-from autotune.profiles.importer import NOT_A_MATMUL
+from autotune.profiles.importer import NO_PIPE_TIMES, NOT_A_MATMUL
 from autotune.sweeps.spec import MAX_SHAPES
 from autotune.sweeps.workers import processes
 from hwmodel.support.errors import InputError
@@ -113,4 +113,4 @@ def _notes(imported: Imported) -> Iterator[str]:
             yield f"Left out {report.refused}."
             continue
         skipped = (f"left out {count} x {why}" for why, count in report.skipped.items() if why != NOT_A_MATMUL)
-        yield from (f"{Path(report.file).name}: {note}." for note in (*skipped, *report.notes))
+        yield from (f"{Path(report.file).name}: {note}." for note in (*skipped, *report.notes) if note != NO_PIPE_TIMES)

@@ -47,6 +47,8 @@ def headline(findings: Findings) -> list[str]:
             f"If shapes and layouts may change too, the best action for each saves {amount(findings.saves_us)} "
             f"({share(findings.saves_us)})."
         )
+    if lacking := sum(not row.has_kernel for row in findings.rows):
+        lines.append(f"For {lacking} of the problems we know no kernel that could replace yours.")
     if findings.unread_us:
         lines.append(f"Further matmuls, of {amount(findings.unread_us)}, could not be read.")
     return lines
@@ -78,11 +80,15 @@ def best_time(row: Row) -> str:
     return f"{microseconds(row.best_us)} ({' to '.join(map(microseconds, row.range_us))})"
 
 
+def headroom(row: Row) -> str:
+    return amount(row.headroom_us) if row.headroom_us else "none" if row.has_kernel else "no kernel"
+
+
 def verdict(row: Row) -> str:
     """Says how the profiled time compares with ours, and what binds ours."""
     reached = f"It ran at {row.limit_us / row.profiled_us:.0%} of the {row.limit.replace('hbm', 'HBM')} limit."
-    if row.bottleneck is None:
-        return reached
+    if row.bottleneck is None or not row.has_kernel:
+        return f"{reached} No kernel that we know can replace yours, so no headroom is counted."
     if not row.headroom_us:
         return f"{reached} Your kernel is already as fast as ours, within our error."
     bound = f"{reached} Our best, {row.kernel} ({row.target}), is bound by {row.bottleneck.text}."

@@ -25,6 +25,7 @@ from hwmodel.support.errors import InputError
 from hwmodel.support.parsing import one_of, squash
 
 NOT_A_MATMUL = "not a matmul"
+NO_PIPE_TIMES = "no columns of pipe times; profile with the PipeUtilization metrics to get them"
 _NO_SHAPES = "no shapes recorded (give --shape and --dtype, or profile at level 1)"
 _CORE_KINDS = ("", "cube", "mix", "vector")  # what `msprof op` calls an op type
 _MATMUL_WORDS = re.compile("matmul|gemm|gemv")
@@ -190,7 +191,7 @@ class _Importer:
             measurement.sources.add(str(path))
             report.used += len(group)
         if "description" not in rows[0] and not any(name in rows[0] for name in ("mac_us", "mte2_us")):
-            report.notes.append("no columns of pipe times; profile with the PipeUtilization metrics to get them")
+            report.notes.append(NO_PIPE_TIMES)
         if broken := sum(map(msprof.has_broken_counter, rows)):
             report.notes.append(f"{broken} x a broken cycle counter, so only the duration is kept")
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ascend_kernels.targets import cann
+from ascend_kernels.targets.cann.reach import probably_runs_matmul_v2
 from autotune.profiles.operators import reads_bank
 from autotune.sweeps.entries import FIGURES, EntryData, rounded
 from autotune.sweeps.job import Shape
@@ -26,15 +27,27 @@ def over_profile(
         return dict(figures), gain_over
     if is_out_of_reach(shape):
         return {**figures, "default_us": np.nan, "gain_low": np.nan, "gain_high": np.nan}, None
-    if shape.options.target == cann.TARGET.name and figures["default_us"] <= profiled_us:
+    time_us, default_us = figures["time_us"], figures["default_us"]
+    retiles = shape.options.target == cann.TARGET.name
+    if retiles and default_us <= profiled_us:
         return dict(figures), gain_over
-    gains = {"gain_low": 1 - figures["high_us"] / profiled_us, "gain_high": 1 - figures["low_us"] / profiled_us}
+    if retiles and time_us < profiled_us < default_us:  # the gain over the default shrinks, and its range with it
+        left = (1 - time_us / profiled_us) / (1 - time_us / default_us)
+        gains = {name: left * figures[name] for name in ("gain_low", "gain_high")}
+    else:
+        gains = {"gain_low": 1 - figures["high_us"] / profiled_us, "gain_high": 1 - figures["low_us"] / profiled_us}
     return {**figures, "default_us": profiled_us, **{name: round(gain, 4) for name, gain in gains.items()}}, PROFILE
 
 
 def is_out_of_reach(shape: Shape) -> bool:
     """Says whether a bank is tuned for a shape that, by the profile, runs an operator that would not read it."""
     return shape.options.target == cann.TARGET.name and bool(shape.op) and not reads_bank(shape.op, shape.problem)
+
+
+def settled_caveats(task: Task) -> list[str]:
+    """Gives the guess at which operator runs a task's problem, where the profile has made it needless."""
+    is_settled = all(shape.op for shape in task.shapes) and probably_runs_matmul_v2(task.problem)
+    return cann.TARGET.caveats(task.problem)[:1] if is_settled else []
 
 
 def with_profile(task: Task, entry: EntryData) -> EntryData:
@@ -57,10 +70,8 @@ def keeps_own_kernel(shape: Shape, figures: Mapping[str, float]) -> bool:
     """Says whether, by what `over_profile` gave, a profiled shape is not sure to gain and so stays as it runs now."""
     if shape.profiled_us is None:
         return False
-    is_over_profile = figures["default_us"] == shape.profiled_us
-    return is_out_of_reach(shape) or (
-        is_over_profile and np.fmax(figures["time_us"], figures["high_us"]) >= shape.profiled_us
-    )
+    is_unsure = figures["time_us"] >= shape.profiled_us or figures["gain_low"] <= 0
+    return is_out_of_reach(shape) or (figures["default_us"] == shape.profiled_us and is_unsure)
 
 
 def unchanged_figures(shape: Shape) -> dict[str, float]:
