@@ -16,7 +16,7 @@ from zlib import crc32
 import numpy as np
 
 from ascend_kernels.batch import Batch
-from ascend_kernels.config import PLAIN, adds_slices
+from ascend_kernels.config import PLAIN, STREAM_K, adds_slices
 from ascend_kernels.timing.roofline import physical_limits
 from autotune.accuracy.error_model import ErrorModel
 from autotune.accuracy.likeness import coordinates_of, distance_from, landmark_array
@@ -42,6 +42,7 @@ CAUSES = {
     "stalls": Cause(ALIKE, 0.12),  # and where the cube waits for them longer than HBM alone would have it wait
     "slices": Cause(ALIKE, 0.2),  # MatMulV3's split-K kernels, which add up their slices in L2
     "distance": Cause(ALIKE, 0.04, leans=True),  # and the more so, the farther it is from all that was measured
+    "stream_k": Cause(ALIKE, 0.12, leans=True),  # until it is measured: the tile decides where its cores cut K
     "stores": Cause(ALIKE, 0.15),
     "vector": Cause(ALIKE, 0.15),
     "algorithm": Cause(SAME_ALGORITHM, 0.05),  # any but the plain one
@@ -62,7 +63,7 @@ _ALGORITHM = [field.name for field in MODES].index("algorithm")
 MODE_APART = 0.5  # between configs that differ in one mode
 ORDER_APART = 1.5  # the same for the tile order: no measured pair shows a gain from it while the data fits L2
 _NEW_PROBLEM_APART = 0.5  # from all measurements, for each unmeasured option
-_NEW_METHOD_APART = 1.5  # and for each unmeasured method, under which no two tiles have been compared either
+_NEW_METHOD_APART = 1.0  # and for each unmeasured method, under which no two tiles have been compared either
 ALIKE_WITHIN = 2.0  # configs this far apart share 1/e of what the timer lacks
 _LEAST_DISTANCE_SHARE = 0.3  # an odd config can go wrong even where its loads seem to have time to spare
 
@@ -149,6 +150,7 @@ def exposure_of(batch: Batch, errors: ErrorModel, predictions: np.ndarray | None
         "stalls": np.minimum(waiting, beyond_hbm.clip(0)) ** 2 * ~slices,
         "slices": slices * (1 - predictions["multiplying_us"] / time_us),
         "distance": distance * np.maximum(loading, _LEAST_DISTANCE_SHARE),
+        "stream_k": (c["algorithm"] == STREAM_K) & unmeasured[:, _ALGORITHM],
         "stores": predictions["write_out_wait_us"] / time_us,
         "vector": vector,
         "algorithm": c["algorithm"] != PLAIN,

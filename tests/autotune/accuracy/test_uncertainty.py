@@ -63,12 +63,19 @@ def test_a_gain_is_sure_or_worth_measuring_or_neither():
     sizes = {"m": 128, "k": 16384, "chip": "950pr"}
     split = {"algorithm": "split_k"}
     vast = batch({}, split | {"k_splits": 16}, n=256, **sizes)
-    large = batch({}, split | {"k_splits": 4}, m=1024, k=16384, n=1280)
+    large = batch({}, split | {"k_splits": 2}, m=1280, k=16384, n=1024)
     assert gain_ranges(vast, vast[:1]).sure().tolist() == [False, True]
     assert not gain_ranges(vast, vast[:1]).sure(min_gain=0.99).any()
     unsure = gain_ranges(large, large[:1])
     assert unsure.gain[1] > 0.1
     assert (unsure.sure().tolist(), unsure.worth_measuring().tolist()) == ([False, False], [False, True])
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+def test_stream_k_needs_a_large_gain_even_over_itself(chip):
+    rows = batch({}, STREAM_K, STREAM_K | {"base_m": 192, "base_n": 160}, m=192, n=27648, trans_b=True, chip=chip)
+    assert gain_ranges(rows[2:], rows[1:2]).margin > 0.2
+    assert gain_ranges(rows[1:2], rows[:1]).margin > 0.3
 
 
 def test_rows_at_many_m_get_the_ranges_that_each_gets_alone():
