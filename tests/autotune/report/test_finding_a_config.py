@@ -52,6 +52,8 @@ def test_any_m_gives_what_lookup_gives(swept, show):
     assert words(page, "#entry") == "The table has no entry for m = 1024. The table covers m 200 to 260."
     page.fill("#m-choice", "231")
     assert fields(page, "#entry-tiling")["m"] == "231" and "This section is for m = " in words(page, "#elsewhere")
+    page.locator("#gain-plot .trace:has(.js-line) .point").last.click(force=True)
+    assert page.input_value("#m-choice") == "260" and fields(page, "#entry-tiling")["m"] == "260"
 
 
 def test_grouped_quantised_and_cann_layers_with_and_without_a_default(tmp_path, show):
