@@ -96,6 +96,7 @@ def _chosen(
 
 
 def _shape(text: str) -> Shape:
+    text = text.replace(".", ",")  # in a file with semicolons, a shape such as 64,128 is taken for a decimal number
     if not re.fullmatch(r"([1-9][0-9]{0,17}(, *[1-9][0-9]{0,17}){0,9})?", text):
         raise UnusableError("a shape is empty, dynamic or unreadable")
     return tuple(map(int, text.split(","))) if text else ()

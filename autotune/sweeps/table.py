@@ -13,7 +13,7 @@ from ascend_kernels.problem_types import SCHEMES
 from autotune.sweeps.entries import joined_entries
 from autotune.sweeps.fingerprints import job_fingerprint, model_fingerprint
 from autotune.sweeps.job import Job
-from autotune.sweeps.profiled import with_profile
+from autotune.sweeps.profiled import settled_caveats, with_profile
 from autotune.sweeps.ranges.default_intervals import joined_defaults
 from autotune.sweeps.ranges.fill import Done, Outcomes, Piece, curve_of
 from autotune.sweeps.tasks import Task, weight_of
@@ -61,12 +61,13 @@ def table_data(job: Job, done: Done, failures: list[dict[str, str]], max_kernels
     for task, piece in done:
         groups.setdefault(task.group, []).append((task, piece))
     problems = [shape.problem for shape in job.shapes]  # a dtype whose shapes failed must still be told apart
+    notes = (note for task, piece in done for note in piece["notes"] if note not in settled_caveats(task))
     return {
         "format_version": FORMAT_VERSION,
         "complete": not failures,
         "failures": failures,
         "model": job.model,
-        "notes": list(dict.fromkeys([*job.notes, *(note for _, piece in done for note in piece["notes"])])),
+        "notes": list(dict.fromkeys([*job.notes, *notes])),
         "model_fingerprint": model_fingerprint(),
         "job_fingerprint": job_fingerprint(job),
         "dtypes": list(dict.fromkeys(each.dtype_label for each in problems)),

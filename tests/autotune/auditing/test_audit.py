@@ -9,6 +9,7 @@ import autotune
 from ascend_kernels.problem import make_problem
 from autotune.auditing.findings import Profiled
 from autotune.auditing.judgement import judge
+from autotune.auditing.wording import verdict
 from autotune.explanation.savings import fastest_seen_us
 from profile_files import matmul, other, write_profile
 
@@ -97,12 +98,12 @@ def test_the_clock_is_the_profiles(tmp_path):
 
 
 def test_the_sweep_file_delivers_what_was_promised_and_text_stays_text(run):
-    op = "MatMulV2"
-    write_profile("<i>&.csv", matmul(16, 512, 1024, 50, op, calls=2, clock_mhz=1650), matmul(16, 64, 64, 5))
+    write_profile("p.csv", matmul(16, 512, 1024, 50, calls=2, clock_mhz=1650), matmul(16, 64, 64, 5))
     write_profile("fused.csv", matmul(16, 64, 64, 5, "<script>matmul\x1b[2J"))
-    result = autotune.audit(["<i>&.csv", "fused.csv"], chip="910b3", out="out")
+    write_profile("<b>.csv", other(5))
+    result = autotune.audit(["p.csv", "fused.csv", "<b>.csv"], chip="910b3", out="out")
     page = Path("out/report.html").read_text()
-    assert "&lt;script&gt;" in page and "&lt;i&gt;&amp;" in page and "<script" not in page and "http" not in page
+    assert "&lt;script&gt;" in page and "&lt;b&gt;" in page and "<script" not in page and "http" not in page
     assert "\x1b" not in repr(result) and len(result.frame) == 2
     assert len(yaml.safe_load(Path("out/sweep.yaml").read_text())["shapes"]) == 1
     (row,) = run("sweep out/sweep.yaml --out out/tuned --json").json["summary"]
@@ -124,3 +125,8 @@ def test_a_profile_without_shapes_is_refused_with_its_cause_unless_the_user_give
     refused = run("audit p.csv --out out")
     assert refused.status == 2 and "no shapes recorded" in refused.err and not Path("out").exists()
     assert run("audit p.csv --shape 16 64 64 --dtype fp16 --chip 910b3 --json").json["headroom_us"] > 60
+
+
+def test_room_that_no_known_kernel_can_use_is_not_counted_nor_called_fast():
+    row = judged(16, 512, 512, 90, "WeightQuantBatchMatmulV2", dtype="w8a16", scale="channel")
+    assert row.best_us < 30 and not row.headroom_us and "No kernel that we know" in verdict(row)

@@ -197,3 +197,10 @@ def test_launches_come_in_the_order_in_which_they_started(tmp_path):
     save(tmp_path / "in.csv", OP_SUMMARY_HEADER + launch(name="warm", start=20) + launch(name="cold", start=3, us=30))
     cold, warm = read_op_summary(tmp_path / "in.csv")
     assert (cold.name, warm) == ("cold", Launch("warm", 10.0, 4.5, 1.5, 2.5, 7.5, 0.5, 0.02))
+
+
+def test_a_shape_in_a_file_with_semicolons_is_not_a_decimal_number(tmp_path):
+    header = "Op Name;OP Type;Task Duration(us);Input Shapes;Input Data Types;Output Shapes"
+    (tmp_path / "p.csv").write_text(f'{header}\nup;MatMulV2;12,5;"64,256;1000,256";"FLOAT16;FLOAT16";64,1000\n')
+    (found,) = import_profiles([tmp_path / "p.csv"], {"chip": "910b3"}, {}).problems
+    assert (found.problem.m, found.problem.n, found.profiled_us) == (64, 1000, 12.5)

@@ -32,7 +32,9 @@ def test_gains_are_over_the_profiled_time_at_its_clock(run):
 )
 def test_a_bank_gets_only_what_the_profile_allows(run, op, profiled_us, gain_over, reason):
     shapes = [RAGGED | {"op": op, "profiled_us": profiled_us}]
-    (row,) = autotune.sweep(shapes=shapes, target="cann", dtype="bf16", chip="910b3").to_dict()["summary"]
+    result = autotune.sweep(shapes=shapes, target="cann", dtype="bf16", chip="910b3")
+    (row,) = result.to_dict()["summary"]
+    assert "probably" not in repr(result)
     assert row["gain_over"] == gain_over and (row["gain"] or 0) < 0.5
     export = run("export out --format cann-bank --out bank --json").json
     assert (export["written"], list(export["reasons"])) == ((0, [reason]) if reason else (1, []))
