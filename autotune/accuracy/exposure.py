@@ -61,7 +61,7 @@ _ALGORITHM = [field.name for field in MODES].index("algorithm")
 
 # Distances, in the units of `likeness`.
 MODE_APART = 0.5  # between configs that differ in one mode
-ORDER_APART = 1.5  # the same for the tile order: no measured pair shows a gain from it while the data fits L2
+ORDER_APART = 1.5  # the same for the tile order: hardly a measured pair gains from it while the data fits L2
 _NEW_PROBLEM_APART = 0.5  # from all measurements, for each unmeasured option
 _NEW_METHOD_APART = 1.0  # and for each unmeasured method, under which no two tiles have been compared either
 ALIKE_WITHIN = 2.0  # configs this far apart share 1/e of what the timer lacks

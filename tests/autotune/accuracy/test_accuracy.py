@@ -15,6 +15,7 @@ from autotune.accuracy.measurements import SHIPPED, read_measurements
 from autotune.accuracy.validate import range_figures, validate
 from hwmodel.chips.chip import family_files
 from tools.copy_benchmarks import timed_copies
+from tools.set_aside import SET_ASIDE, is_set_aside
 
 FAMILIES = ("950", "910b")
 
@@ -61,6 +62,12 @@ def test_the_usual_range_is_narrow(shipped, family):
     rows = shipped.usable.by_family()[family]
     rows, errors = rows.take(~rows.rows["adds_slices"].to_numpy()), shipped_errors(family)
     assert range_figures(rows, rows.exposure(errors), errors)["median_width"] <= 1.3
+
+
+def test_no_fit_sees_a_row_that_was_set_aside():
+    aside, fitted = pd.read_csv(SET_ASIDE), pd.read_csv(SHIPPED)
+    assert is_set_aside(aside).all()
+    assert aside.merge(fitted, on=["m", "k", "n", "kernel_us"]).empty
 
 
 def test_near_repeats_of_one_shape_count_for_little(shipped):
