@@ -27,7 +27,7 @@ TILE = ("base_m", "base_n", "base_k")
 SHORTEST_US, _LONGEST_US = 0.001, 1e12
 _LARGEST_FIELD = 2**31 - 1  # so that the product of two fields stays within 64 bits
 _OTHER_COLUMNS = (
-    *("target", "step_k", "clock_mhz", "id", "group", "use", "source", "calls", "name", "time_us"),
+    *("target", "step_k", "clock_mhz", "id", "group", "use", "is_default", "source", "calls", "name", "time_us"),
     "profiled_us",
     *("kernel_us", "mac_us", "mte1_us", "mte2_us", "fixpipe_us"),
 )
