@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ MIB = 2**20
 MAX_FILE_BYTES = 256 * MIB
 MAX_NESTING = 32
 ENCODINGS = ("utf_8", "utf_16", "gb18030", "cp1252")  # PowerShell writes UTF-16, and Excel one of the last two
+_CHINESE_WORD = re.compile(rb"([\xb0-\xd7][\xa1-\xfe]){2}")  # in GBK; as cp1252, four signs or accents in a row
 
 
 def read_text(path: Path | str, limit: int = MAX_FILE_BYTES) -> str:
@@ -38,8 +40,9 @@ def _decoded(data: bytes) -> str | None:
         return data.decode("utf-8-sig")
     from charset_normalizer import from_bytes
 
+    encodings = [name for name in ENCODINGS if name != "cp1252" or not _CHINESE_WORD.search(data)]
     # Columns of numbers and signs are not prose, so no text is too odd; nor does a cell get to name the encoding.
-    match = from_bytes(data, cp_isolation=list(ENCODINGS), threshold=1.0, preemptive_behaviour=False).best()
+    match = from_bytes(data, cp_isolation=encodings, threshold=1.0, preemptive_behaviour=False).best()
     return None if match is None else str(match)
 
 

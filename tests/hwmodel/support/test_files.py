@@ -39,6 +39,7 @@ def test_text_loses_its_bom_and_carriage_returns(file):
         *((encoding, name) for encoding in ("gbk", "utf-16", "utf-8") for name in ("层", "注意力投影", "前馈 up")),
         *((encoding, name) for encoding in ("cp1252", "utf-8") for name in ("Größe", "café", "4096\u00d74096")),
         ("utf-8", "Luë Dölé-Voçfünö"),
+        ("gbk", "专家,GroupedMatmul,INT8;INT8;DT_UNDEFINED;DT_BF16\n" * 9 + "gate"),
         ("gbk", "# coding: cp1252 注意力"),
     ],
 )
