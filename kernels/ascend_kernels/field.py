@@ -99,6 +99,11 @@ def order_kind(order: Ints) -> Ints:
     return order % _ORDER_BASE
 
 
+def order_code(kind: int, first: Ints, second: Ints) -> Ints:
+    """Undoes `order_kind` and `order_numbers`."""
+    return kind + first * _ORDER_BASE + second * _ORDER_BASE**2
+
+
 @compiled
 def order_numbers(order: Ints) -> tuple[Ints, Ints]:
     """Gives S of a swizzle, or P and Q of blocks."""

@@ -72,6 +72,12 @@ class Kernel:
     executable: Callable[[Problem], str] | None = None
     rounding: str | None = None  # of tf32 inputs, where it is built in
 
+    @property
+    def reads_nz(self) -> bool:
+        """Whether it can take weights in the NZ layout."""
+        searched = self.tunes.get("layout") or ()
+        return "nz" in (*searched, self.fixed.get("layout")) or ("layout" in self.tunes and not searched)
+
     @cached_property
     def derived(self) -> dict[str, Derivation]:
         """How each field is filled in when it is not given."""

@@ -34,3 +34,11 @@ def test_explain_adds_no_algorithm_to_what_was_set():
     assert autotune.search(**problem).best.config["algorithm"] == "stream_k"
     for config in ({"base_m": 128, "base_n": 128}, {"base_m": 128, "base_n": 128, "base_k": 64, "k_l1_a": 256}):
         assert autotune.explain(**problem, config=config).subject.config["algorithm"] == "plain"
+
+
+@pytest.mark.parametrize("trans_b", [False, True])
+def test_a_tile_alone_is_enough_for_a_kernel_with_no_known_default(trans_b):
+    rows = [{"m": m, "n": n} for m in (1, 96, 700, 5000) for n in (48, 768, 4000)]
+    tiles = [row | {"base_m": 96, "base_n": 160, "base_k": 128} for row in rows]
+    scored = autotune.score(tiles, target="cann", k=1024, dtype="w8a8", chip="910b3", trans_b=trans_b)
+    assert set(scored["reason"]) == {""}

@@ -47,7 +47,12 @@ def vector_refusal(refusal: Callable[[Problem], Refusal]) -> Callable[[Problem],
 def grouped_refusal(accepts: Accepts) -> Callable[[Problem], Refusal]:
     """Makes the refusal of a kernel that is for grouped problems alone."""
     with_groups = replace(accepts, features=(*accepts.features, "groups"))
-    return lambda problem: with_groups(problem) if problem.groups > 1 else Lacks(("form without groups",), inputs=True)
+
+    def refusal(problem: Problem) -> Refusal:
+        lacks = with_groups(problem)
+        return lacks if problem.groups > 1 else lacks or Lacks(("form without groups",), inputs=True)
+
+    return refusal
 
 
 def needs(problem: Problem) -> list[str]:

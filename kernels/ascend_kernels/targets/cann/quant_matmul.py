@@ -4,7 +4,7 @@ that CANN ships, and its default is never known."""
 import numpy as np
 
 from ascend_kernels.config import BLOCKS, FIELDS, Config
-from ascend_kernels.field import LADDER, UNVARIED, order_kind, order_numbers
+from ascend_kernels.field import LADDER, UNVARIED, order_code, order_kind, order_numbers
 from ascend_kernels.kernel import Kernel, Lacks, Refusal
 from ascend_kernels.problem import Problem
 from ascend_kernels.rule import rule
@@ -51,6 +51,17 @@ def slots_fit(p: Problem, c: Record) -> tuple[Ints, Ints]:
     return operand_slot_bytes(p, c) + c.base_n * (_SCALE_BYTES + _BIAS_BYTES), p.room("l1")
 
 
+def _even_grid(p: Problem, c: Record) -> Ints:
+    """Fills in an order that was left out, as no default is known: cores share the columns first, then the rows."""
+
+    def shares(length: Ints, side: Ints, most: Ints) -> Ints:
+        tiles = ceil_div(length, np.maximum(side, 1))
+        return ceil_div(tiles, ceil_div(tiles, most))
+
+    cols = shares(p.n, c.base_n, p.chip.cores)
+    return order_code(BLOCKS, shares(p.m, c.base_m, p.chip.cores // cols), cols)
+
+
 def _knowledge(p: Problem, config: Config) -> dict[str, int]:
     rows, cols = order_numbers(FIELDS["order"].encode(config["order"]))
     return {
@@ -74,7 +85,7 @@ QUANT = Kernel(
         **dict.fromkeys(("layout", "buffer_depth", "buffer_depth_b"), UNVARIED),
         "l0c_buffers": (1, 2),
     },
-    fixed={"split_flags": True, "cores": lambda p, c: np.multiply(*order_numbers(c.order))},
+    fixed={"split_flags": True, "order": _even_grid, "cores": lambda p, c: np.multiply(*order_numbers(c.order))},
     own_rules=(
         sizes_fit,
         columns_fit,
