@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from ascend_kernels.problem import Problem
-from ascend_kernels.targets import ANY, TARGETS
+from ascend_kernels.targets import ANY
 from autotune.models.blocks import Layer
 from autotune.models.layers import Model, read_model
 from autotune.models.runtimes import RUNTIMES
 from autotune.sweeps.job import Shape
 from autotune.sweeps.scope import PlacedError, Scope, blaming, inside, keyed, path_in
 from autotune.sweeps.spans import Span, holds, nearest_below, parse_spans
+from autotune.sweeps.stored_layouts import first_target_with_nz
 from hwmodel.support.errors import InputError
 from hwmodel.support.parsing import one_of, whole_number
 
@@ -144,7 +145,7 @@ class ModelShapes:
         scope, space = _under(scope, {"trans_b": storage.trans_b}), scope.values.get("space", {})
         if storage.layout == "nd" or "layout" in space:
             return scope
-        target = _first_target_with_nz(scope.problem(sizes, place))
+        target = first_target_with_nz(scope.problem(sizes, place)) or ANY.name
         return _under(_over(scope, {"space": {**space, "layout": ["nz"]}}), {"target": target})
 
     def _backward(self, forward: Shape, scope: Scope, place: str) -> Iterator[Shape]:
@@ -195,11 +196,3 @@ def _over(scope: Scope, values: Mapping[str, Any]) -> Scope:
 
 def _label(problem: Problem) -> str:
     return "w8a16" if problem.weight_only else problem.dtype_label
-
-
-def _first_target_with_nz(problem: Problem) -> str:
-    for target in TARGETS.values():
-        for kernel in target.accepting(problem) if target.by_default else ():
-            if "nz" in (kernel.tunes.get("layout") or ()) or kernel.fixed.get("layout") == "nz":
-                return target.name
-    return ANY.name

@@ -29,7 +29,8 @@ def read_shape_list(source: Path | pd.DataFrame, label: str, limit: int) -> tupl
         frame = frame.rename(columns={"kernel_us": "profiled_us"})
     if {"profiled_us", "chip", "clock_mhz"} <= set(frame):
         frame = frame.assign(chip=_chips_at_their_clock(frame, label))
-    used = frame.columns.intersection(_USED)
+    is_of_weights = "profiled_us" in frame or "base_m" not in frame  # and not one field of a config that was tried
+    used = frame.columns.intersection([*_USED, *["layout"] * is_of_weights])
     rows = {
         line: {name: cell for name, cell in zip(used, cells, strict=True) if cell}
         for line, *cells in frame[used].itertuples()

@@ -10,6 +10,8 @@ from typing import Any
 
 import pandas as pd
 
+from ascend_kernels.problem import Problem
+from ascend_kernels.targets import find_target, kernels_for
 from autotune.files.frames import FRAME, where
 from autotune.files.plugins import importing_from
 from autotune.options import SearchOptions
@@ -18,8 +20,9 @@ from autotune.sweeps.model_shapes import ModelShapes
 from autotune.sweeps.scope import PlacedError, Scope, blaming, inside, path_in
 from autotune.sweeps.shape_lists import read_shape_list
 from autotune.sweeps.spans import parse_spans
+from autotune.sweeps.stored_layouts import in_other_layout, with_nz_weights
 from hwmodel.support.errors import InputError
-from hwmodel.support.parsing import parse_shape, squash, whole_number
+from hwmodel.support.parsing import one_of, parse_shape, squash, whole_number
 from hwmodel.support.yaml_files import read_yaml
 
 MAX_SHAPES = 10_000
@@ -27,7 +30,10 @@ MAX_COVERED = 2**21
 MAX_NAME = 1000
 MAX_KERNELS = 1000
 _SWEEP_KEYS = ("shapes", "model", "max_kernels", "measurements")
-_SHAPE_KEYS = ("name", "m", "k", "n", "shape", "calls", "profiled_us", "op")
+_SHAPE_KEYS = ("name", "m", "k", "n", "shape", "calls", "profiled_us", "op", "layout")
+_MAX_NAMED = 5  # shapes in one note
+
+_Remarks = dict[str, dict[str, None]]  # each with the shapes that it is about
 
 
 def read_job(source: Path | str | Mapping[str, Any] | pd.DataFrame, overrides: Mapping[str, Any]) -> Job:
@@ -67,10 +73,12 @@ def _job(data: Any, overrides: Mapping[str, Any], folder: Path) -> Job:
     if len(items) * len(scopes) > MAX_SHAPES:
         raise too_many
 
+    remarks: _Remarks = {}
+
     def each_shape() -> Iterator[Shape]:
         for scope in scopes:
             for item, place, home in items:
-                yield from _shapes(Scope(home, scope.values, scope.places, scope.variant), item, place)
+                yield from _shapes(Scope(home, scope.values, scope.places, scope.variant), item, place, remarks)
             yield from model.shapes(scope) if model else ()
 
     shapes, spans, covered = [], 0, 0
@@ -82,8 +90,14 @@ def _job(data: Any, overrides: Mapping[str, Any], folder: Path) -> Job:
                 raise too_many
             if covered > MAX_COVERED:
                 raise InputError(f"over the limit of {MAX_COVERED:,} values of m in all")
+    outvoted = {id(shape): shape for shape in in_other_layout(shapes)}
+    for shape in outvoted.values():
+        _remark(remarks, "left out, as weights of their size mostly run in another layout", shape.name, shape.problem)
+    shapes = [shape for shape in shapes if id(shape) not in outvoted]
+    said = [_sentence(remark, list(names)) for remark, names in remarks.items()]
     if not shapes:
-        raise InputError("nothing to tune; give shapes or a model")
+        raise InputError(" ".join(["nothing to tune.", *said]) if said else "nothing to tune; give shapes or a model")
+    notes += said
     notes += model.notes if model else ()
     tokens = model.token_counts if model else ()
     jobs = SearchOptions(jobs=scopes[0].values["jobs"]).jobs if "jobs" in scopes[0].values else None
@@ -116,7 +130,7 @@ def _items(shapes: Any, folder: Path, notes: list[str], files: list[Path]) -> It
             yield row, f"{item}, line {line}", path.parent
 
 
-def _shapes(outer: Scope, item: Any, place: str) -> Iterator[Shape]:
+def _shapes(outer: Scope, item: Any, place: str, remarks: _Remarks) -> Iterator[Shape]:
     own, scopes = outer.entered(item if isinstance(item, Mapping) else {"shape": item}, _SHAPE_KEYS, place)
     with blaming(place):
         sizes = _sizes(own.pop("shape")) if "shape" in own else {}
@@ -129,15 +143,47 @@ def _shapes(outer: Scope, item: Any, place: str) -> Iterator[Shape]:
             raise InputError(f"calls must be at least 1, not {calls}")
         profiled_us = _microseconds(own["profiled_us"]) if "profiled_us" in own else None
         label, op = _text("a name", own.get("name", "")), _text("op", own.get("op", ""))
+        is_nz = one_of("layout", own.get("layout", "nd"), ("nd", "nz")) == "nz"
     with blaming(inside(place, "m")):
         spans = parse_spans(sizes["m"])
     if (calls or profiled_us) and (len(spans) > 1 or spans[0][0] < spans[0][1]):
         raise PlacedError(f"{place}: calls and profiled_us belong to a single m")
     for scope in scopes:
-        problem, options = scope.checked(sizes | {"m": max(high for _, high in spans)}, place)
+        largest = sizes | {"m": max(high for _, high in spans)}
+        if op and (refusal := _refusal_of_common_target(outer, scope, largest, place)):
+            _remark(remarks, f"left out, as {refusal}", label, scope.problem(largest, place))
+            continue
+        packed = with_nz_weights(scope, largest, place) if is_nz else scope
+        problem, options = (packed or scope).checked(largest, place)
+        if not packed:
+            _remark(remarks, f"tuned for ND weights, as {options.target} cannot read them as NZ", label, problem)
         if problem.group_rows != "none" and list(spans) != [(problem.m, problem.m)]:
             raise PlacedError(f"{place}: group_rows belongs to a single m; for several, give groups and a routing")
         yield Shape(label, problem, spans, options, calls, variant=scope.variant, profiled_us=profiled_us, op=op)
+
+
+def _refusal_of_common_target(outer: Scope, scope: Scope, sizes: Mapping[str, Any], place: str) -> str | None:
+    """A profile holds all kinds of matmul, so a target that was named for all its rows may well lack some."""
+    if "target" not in outer.values or outer.values["target"] != scope.values["target"]:
+        return None
+    with blaming(outer.places["target"]):
+        target = find_target(outer.values["target"])
+    try:
+        kernels_for(scope.problem(sizes, place), target.name)
+    except PlacedError:
+        raise
+    except InputError as error:
+        return str(error)
+    return None
+
+
+def _remark(remarks: _Remarks, remark: str, name: str, problem: Problem) -> None:
+    remarks.setdefault(remark, {})[f"{name} {problem.m}x{problem.k}x{problem.n}".strip()] = None
+
+
+def _sentence(remark: str, names: list[str]) -> str:
+    more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
+    return f"{', '.join(names[:_MAX_NAMED])}{more}: {remark}."
 
 
 def _text(what: str, given: Any) -> str:

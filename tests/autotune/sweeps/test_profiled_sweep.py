@@ -1,5 +1,6 @@
 """A sweep of a profile claims no gain that the profile contradicts."""
 
+import pandas as pd
 import pytest
 
 import autotune
@@ -43,3 +44,29 @@ def test_a_bank_gets_only_what_the_profile_allows(run, op, profiled_us, gain_ove
 def test_the_summary_names_a_quantised_layer_as_the_user_did(run):
     result = autotune.sweep(shapes=["16x256x256"], dtype="w8a8", chip="910b3")
     assert list(result.summary["dtype"]) == ["w8a8"]
+
+
+def sweep_rows(*rows, **options):
+    usual = {"m": 32, "k": 256, "n": 256, "dtype": "bf16", "op": "MatMulV3", "profiled_us": 50}
+    pd.DataFrame([usual | row for row in rows]).to_csv("shapes.csv", index=False)
+    return autotune.sweep(shapes="shapes.csv", jobs=1, **{"chip": "910b3", **options})
+
+
+@pytest.mark.parametrize("target", [None, "cann"])
+def test_nz_weights_of_a_profile_are_tuned_as_nz(run, target):
+    result = sweep_rows({"layout": "nz"}, {"m": 48, "layout": "nd", "profiled_us": 9}, {"n": 512}, target=target)
+    assert result.summary[["n", "layout"]].values.tolist() == [[256, "nz"], [512, "nd"]]
+    assert "48x256x256: left out, as weights of their size mostly run in another layout" in repr(result)
+
+
+def test_a_target_without_nz_says_that_it_tuned_nd(run):
+    result = sweep_rows({"layout": "nz"}, target="cann-samples", chip="950pr")
+    assert "tuned for ND weights" in repr(result)
+
+
+def test_rows_of_a_profile_that_the_target_lacks_are_left_out_and_named(run):
+    experts = {"name": "experts", "groups": "4", "op": "GroupedMatmul"}
+    result = sweep_rows({}, experts, target="cann")
+    assert len(result.summary) == 1 and "experts 32x256x256: left out, as cann has no kernel" in repr(result)
+    with pytest.raises(autotune.InputError, match="no groups"):
+        sweep_rows(experts, target="cann")
