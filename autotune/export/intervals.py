@@ -65,7 +65,7 @@ def intervals_in(group: Group, targets: Sequence[str] = ()) -> list[Interval]:
         _require_legal(kernel, own)
         configs, ends = [each.config for each in own], [(each.problem.m, each.m_max) for each in own]
         for each, hazards in zip(own, hazards_between(problem, kernel, configs, ends), strict=True):
-            intervals.append(replace(each, entry={**each.entry, "hazards": hazards}))
+            intervals.append(replace(each, entry={**each.entry, "hazards": list(hazards.values())}))
     return sorted(intervals, key=lambda each: each.m_max)
 
 

@@ -4,7 +4,7 @@ The roofline ranks every tile by its best schedule. The timer then takes the pro
 and varies schedule and buffering in turn for ever fewer leaders. A *method* is a kernel with its algorithm, resident
 operand and layout; each keeps some leaders of its own, since the roofline compares methods poorly.
 
-The tuned numbers here were set with `benchmarks/guided.py`, as the least effort that stays within 1% of brute force.
+The tuned numbers here were set with `benchmarks/screening.py`, as the least effort that stays within 1% of brute force.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -39,9 +39,9 @@ class _Round(NamedTuple):
     bodies: int
 
 
-_ROUNDS = (_Round(128, 0.25, 6, 8), _Round(24, 0.06, 24, 32), _Round(4, 0.02, 256, 256), _Round(2, 0.01, 256, 256))
+_ROUNDS = (_Round(56, 0.25, 6, 8), _Round(12, 0.06, 24, 32), _Round(3, 0.02, 256, 128), _Round(2, 0.01, 256, 256))
 _FEW_CONFIGS = 4000  # a space this small is timed whole
-_LEAST_TILES_PER_METHOD, _MOST_TILES_PER_METHOD = 8, 200  # in the opening
+_LEAST_TILES_PER_METHOD, _MOST_TILES_PER_METHOD = 8, 100  # in the opening
 _NEAR_BOUND = 0.35  # a tile whose roofline is this far behind the best one's is still opened
 _AMPLE_HEADROOM = 0.05  # closer than this to the floor, many tiles tie and few need a look
 _LEAST_SHARE_OF_LEADERS = 0.05  # however close to the floor
@@ -54,7 +54,7 @@ _LEADERS_PER_DOUBT = 8  # a doubt of one in this many doubles the leaders
 _GROUPED_SHARE, _SHARE_OF_ONE_DRAW, _LEAST_BODIES = 1 / 2, 1.0, 4
 _USUAL_SIDES = range(32)  # as many values as an unset tile side has
 # Short runs are cheap to time and the roofline ranks them poorly; large products are the reverse.
-_SHORT_RUN_US, _SHORT_RUN_BREADTH = 15, 2.0
+_SHORT_RUN_US, _SHORT_RUN_BREADTH = 15, 3.0
 LARGE_OUTPUT, _LARGE_OUTPUT_BREADTH = 2**25, 0.4  # elements
 # How much engineers like a doubling of each size, and one more of each buffer. It decides which bodies come first.
 _LIKING_OF_DOUBLING = {"base_k": 0.6, "scale_k_l1": 0.4, "chunk": -0.2, "whole_line": 0.7}

@@ -4,7 +4,7 @@ A search, a range of m and a file of measurements all decide by `Policy.ranking`
 if it reaches `min_gain` and the low end of its range is above zero.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from enum import IntFlag
 
@@ -169,10 +169,10 @@ def gains_over(baselines: Batch, places: np.ndarray, batch: Batch, *, measured: 
     return GainRanges(*columns)._replace(gain=1 - batch.time_us / np.where(exists, baselines.time_us, np.nan)[places])
 
 
-def fault(batch: Batch, row: int) -> str:
+def fault(batch: Batch, row: int, passed_tiles: set[Hashable] | None = None) -> str:
     """Says why a config must not be handed out, by its rules and by executing one tile of each kind; else ""."""
     problem, (kernel, config) = batch.problem_of(row), batch.proposal(row)
     if broken := kernel.broken_rules(problem, config):
         return broken[0]
-    verdict = spot_check(problem, config)
+    verdict = spot_check(problem, config, passed_tiles)
     return "" if verdict.passed else verdict.message

@@ -1,7 +1,8 @@
 """Carries configs that full searches found at a few m over to many other m.
 
 A tile's buffering suits any m, while its tail split, edge merge and cores suit only a few. So the pooled tiles get
-their schedules from the search's own ladders again, the roofline ranks them, and the timer takes the leaders.
+their schedules from the search's own ladders again, the roofline ranks them, and the timer takes the leaders. Those
+then try more schedules, and the bufferings that did best in the searches.
 
 The tuned numbers here were set with `benchmarks/table.py`, as the least effort that keeps a table's loss in bounds.
 """
@@ -13,8 +14,10 @@ import numpy as np
 
 from ascend_kernels.batch import Batch
 from ascend_kernels.columns import Columns
+from ascend_kernels.config import fields_with
 from ascend_kernels.emit.memory_map import row_granule
 from ascend_kernels.emit.tile_grid import cuts_k
+from ascend_kernels.field import Role
 from ascend_kernels.kernel import LADDER, Kernel
 from ascend_kernels.labels import first_of_each, labels_of, rank_within
 from ascend_kernels.problem_record import shape_of
@@ -31,7 +34,11 @@ _TILES_RANKED, _TILES_TIMED = 48, 24  # at each m
 _ROUNDS = ((4, 10), (1, 32))  # leaders at each m, and the schedules that each tries
 _LEADERS_PER_SEARCH, _SCHEDULES_PER_WINNER = 6, 2
 _LARGE_OUTPUT_SAVING = 3  # large products are slow to time and the roofline ranks them well, so fewer are timed
+_BUFFERING = fields_with(Role.BUFFERING)
+_BUFFERINGS_KEPT, _BUFFERINGS_TIMED = 48, 8  # in the pool, and for each leader
+_MORE_ROWS = (16, 32, 48, 64, 80)  # than a pooled tile has
 _M_AT_ONCE = 64
+_LOW_MARGIN = 0.02  # a tile other than the default's is taken to need more than this quantile of the searched margins
 
 
 class Pool:
@@ -48,34 +55,44 @@ class Pool:
         slacks = [rows.time_us / roofline(rows.problem, rows.columns).rounded_us for rows in searched]
         order = np.argsort(np.concatenate([[], *(slack / slack[0] for slack in slacks)]), kind="stable")
         pooled = self._nothing.join(*searched)
+        margins = policy.margins(pooled[~self._has_default_tile(pooled)])
+        self._margin_of_other_tiles = np.quantile(margins, _LOW_MARGIN) if len(margins) else policy.min_gain
         self._tiles = pooled[order[first_of_each(_tile_labels(pooled)[order])]]
+        bufferings = labels_of(pooled.field_labels(_BUFFERING), pooled.kernel_index)
+        self._bufferings = pooled[order[first_of_each(bufferings[order])][:_BUFFERINGS_KEPT]]
+        self._tiles = self._tiles.join(self._taller(self._tiles))
 
     def candidates(self, ms: np.ndarray) -> Batch:
         """Gives timed rows that are usable at these m, which rise. The defaults are left out."""
-        policy = self._policy
-        least_us = reduce(np.maximum, physical_limits(self._problem.with_sizes(m=ms)).values())
-        ms = ms[least_us < policy.time_to_beat_us(ms) * (1 - policy.min_gain)]
+        policy, problem = self._policy, self._problem.with_sizes(m=ms)
+        floor_us = reduce(np.maximum, physical_limits(problem).values()) + problem.chip.timing["launch_us"]
+        most_gain = 1 - floor_us / policy.time_to_beat_us(ms)
+        ms, open_ms = ms[most_gain > policy.min_gain], ms[most_gain > self._margin_of_other_tiles]
         if not len(ms) or not self._winners:
             return self._nothing
-        promising = [self._promising_tiles(block) for block in np.array_split(ms, ceil_div(len(ms), _M_AT_ONCE))]
+        promising = [self._promising_tiles(open_ms[at : at + _M_AT_ONCE]) for at in range(0, len(open_ms), _M_AT_ONCE)]
         nearby = self._nearby_winners(ms)
-        rows = self._tried(
-            self._nothing, Batch.join(*promising, nearby, self._rescheduled(nearby, _SCHEDULES_PER_WINNER))
-        )
+        rows = self._tried(self._nothing, nearby.join(*promising, self._rescheduled(nearby, _SCHEDULES_PER_WINNER)))
         replacing_us = policy.replacing_us(rows)
         defaults = policy.defaults.fallbacks(ms)
         defaults = defaults[np.isfinite(defaults.time_us)]
         for leaders, schedules in _ROUNDS:
             starts = self._leaders(rows, replacing_us, leaders).join(defaults).distinct()
-            new = self._tried(rows, self._rescheduled(starts, schedules))
+            new = self._tried(rows, self._rescheduled(starts, schedules).join(self._other_bufferings(starts)))
             rows, replacing_us = rows.join(new), np.concatenate([replacing_us, policy.replacing_us(new)])
             defaults = self._nothing
         return rows
 
     def _tried(self, known: Batch, rows: Batch) -> Batch:
-        """Times the rows that are usable and not yet known."""
-        rows = rows[~np.isin(rows.labels, known.labels)].distinct()
+        """Times the rows that are usable and not yet known, unless even their roofline would not clear a margin."""
+        policy, rows = self._policy, rows[~np.isin(rows.labels, known.labels)].distinct()
+        least_us = roofline(rows.problem, rows.columns).time_us + rows.problem.chip.timing["launch_us"]
+        margins = np.where(self._has_default_tile(rows), policy.min_gain, self._margin_of_other_tiles)
+        rows = rows[least_us < policy.time_to_beat_us(rows.m) * (1 - margins)]
         return rows[self._settings.usable(rows)].timed()
+
+    def _has_default_tile(self, rows: Batch) -> np.ndarray:
+        return rows.field_labels(TILE_FIELDS) == self._policy.defaults.fallbacks(rows.m).field_labels(TILE_FIELDS)
 
     def _leaders(self, rows: Batch, replacing_us: np.ndarray, count: int) -> Batch:
         """Gives, at each m, the best rows of the fastest tiles, and of the surest that may be recommended."""
@@ -117,6 +134,29 @@ class Pool:
         is_large = self._problem.batch * self._problem.n * m > LARGE_OUTPUT
         return np.where(is_large, count // _LARGE_OUTPUT_SAVING, count)
 
+    def _other_bufferings(self, rows: Batch) -> Batch:
+        """Varies the timed rows that beat the default with another tile. Its own buffering makes a gain surest."""
+        rows = rows[(rows.time_us < self._policy.time_to_beat_us(rows.m)) & ~self._has_default_tile(rows)]
+        as_default = _with_buffering(rows, self._policy.defaults.fallbacks(rows.m))
+        return self._rebuffered(rows, _BUFFERINGS_TIMED).join(as_default[as_default.legal()])
+
+    def _rebuffered(self, rows: Batch, count: int) -> Batch:
+        """Gives each row with the `count` best pooled bufferings that fit it."""
+        owner, donor = np.nonzero(rows.kernel_index[:, None] == self._bufferings.kernel_index)
+        rows = _with_buffering(rows[owner], self._bufferings[donor])
+        fits = np.flatnonzero(rows.legal())
+        return rows[fits[rank_within(owner[fits]) < count]]
+
+    def _taller(self, tiles: Batch) -> Batch:
+        """Gives taller tiles that are legal and new. A search lists only the heights that suit its own m."""
+        if "base_m" in self._settings.codes or self._problem.groups > 1:
+            return self._nothing
+        tiles = self._rescheduled(tiles.at(self._problem.m), 1, SCHEDULE_AXES)
+        rows = Batch.join(*(tiles.with_fields(base_m=tiles.configs["base_m"] + more) for more in _MORE_ROWS))
+        rows = rows[~np.isin(_tile_labels(rows), _tile_labels(tiles))]
+        rows = rows[first_of_each(_tile_labels(rows))]
+        return rows[rows.legal()].join(self._rebuffered(rows[~rows.legal()], 1))
+
     def _rescheduled(self, rows: Batch, count: int, neutral: Sequence[str] = ()) -> Batch:
         """Gives each row with its `count` most promising schedules at its m. The times are the roofline's bounds."""
         found = []
@@ -149,6 +189,10 @@ class Pool:
             rung, row = np.nonzero(np.broadcast_to(useful, rungs.shape))
             owner, codes = owner[row], {each: column[row] for each, column in codes.items()} | {name: rungs[rung, row]}
         return owner, codes
+
+
+def _with_buffering(rows: Batch, donors: Batch) -> Batch:
+    return rows.with_fields(**{name: donors.configs[name] for name in _BUFFERING})
 
 
 def _fastest_at_each_m(rows: Batch, count: Ints) -> Batch:

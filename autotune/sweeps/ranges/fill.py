@@ -13,6 +13,7 @@ from ascend_kernels.batch import NO_KERNEL, Batch
 from ascend_kernels.kernel import Proposal
 from autotune.accuracy.uncertainty import time_ranges, uncalibrated_marks
 from autotune.evaluators.model import ModelEvaluator
+from autotune.export.hazards import hazards_between
 from autotune.space.settings import Settings
 from autotune.sweeps.entries import FIGURES, EntryData, Pin, entries_of, rounded
 from autotune.sweeps.measurements import measured_pin
@@ -34,7 +35,7 @@ Piece = dict[str, Any]
 Done = Sequence[tuple[Task, Piece]]
 Outcomes = Sequence[tuple[Task, Piece | str]]  # a text says why the task failed
 _FURTHER_SEARCHES = 4  # at m for which the pool has nothing
-_LOSS_SAMPLES = 2
+_LOSS_SAMPLES = 1
 
 
 def curve_of(piece: Piece) -> np.ndarray:
@@ -186,15 +187,14 @@ class PieceMaker:
 
     def _add_hazards(self, entries: list[EntryData]) -> list[str]:
         """Gives each entry the hazards that it has at any of its m, and returns the names of all."""
-        rows = self._table_at(entries, np.concatenate([np.arange(e["m_min"], e["m_max"] + 1) for e in entries]))
-        owner = np.searchsorted([each["m_max"] for each in entries], rows.m)
-        for entry in entries:
-            entry["hazards"] = []
-        for name, has_it in rows.hazards.items():
-            places = np.flatnonzero(has_it)
-            for row in places[np.unique(owner[places], return_index=True)[1]]:
-                entries[owner[row]]["hazards"].append(rows.describe_hazard(name, row))
-        return sorted(rows.hazards)
+        names: set[str] = set()
+        for kernel in self._settings.offered:
+            if own := [each for each in entries if (each["target"], each["kernel"]) == (kernel.target, kernel.name)]:
+                configs, ends = [each["config"] for each in own], [(each["m_min"], each["m_max"]) for each in own]
+                for entry, found in zip(own, hazards_between(self._task.problem, kernel, configs, ends), strict=True):
+                    entry["hazards"] = list(found.values())
+                    names.update(found)
+        return sorted(names)
 
     def _unseen(self, entries: list[EntryData]) -> np.ndarray:
         """Draws m at which no search took part in making the table."""

@@ -6,7 +6,7 @@ its highest m. A cell whose choice does not hold for all of its m is cut in two 
 The tuned numbers here were set with `benchmarks/table.py`.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -62,6 +62,7 @@ class Chooser:
         self._policy, self._defaults, self._candidates = policy, policy.defaults, candidates
         self._usable = policy.defaults.settings.usable
         self._passed: dict[int, bool] = {}  # by config label
+        self._passed_tiles: set[Hashable] = set()
 
     def cells(self, lows: np.ndarray, highs: np.ndarray) -> Cells:
         """Gives cells in rising order, without the m for which nothing is left."""
@@ -72,7 +73,7 @@ class Chooser:
             labels = cells.rows.config_labels
             for row in first_of_each(labels):
                 if labels[row] not in self._passed:
-                    self._passed[labels[row]] = not fault(cells.rows, row)
+                    self._passed[labels[row]] = not fault(cells.rows, row, self._passed_tiles)
             if all(self._passed[label] for label in labels):
                 return cells
 
@@ -81,8 +82,9 @@ class Chooser:
         while len(highs):
             picks = self._recommend(highs, self.known[np.isin(self.known.m, highs)])
             cells = Cells(lows[np.searchsorted(highs, picks.m)], picks)
-            cells = cells[self._holds(cells)]
-            found.append(cells[~self._suits_only_highest(cells)])
+            lowest_us = self._lowest_us(cells)
+            holds = np.isfinite(lowest_us)
+            found.append(cells[holds][~self._suits_only_highest(cells[holds], lowest_us[holds])])
             left = ~np.isin(highs, found[-1].highs) & (lows < highs)
             lows, highs = lows[left], highs[left]
             middles = np.where(highs % FRACTAL == 0, highs - 1, (lows + highs) // 2)
@@ -99,20 +101,25 @@ class Chooser:
         order = self._policy.ranking(rows)
         return rows[order[first_of_each(rows.m[order])]]
 
-    def _holds(self, cells: Cells) -> np.ndarray:
-        """Marks the cells whose config is usable and no more objectionable at each m, and keeps up with the default."""
+    def _lowest_us(self, cells: Cells) -> np.ndarray:
+        """Gives each cell's time at its lowest m, or infinity if its config does not hold.
+
+        It holds if it is usable and no more objectionable at each m, and keeps up with the default.
+        """
         rows, owner = cells.at_every_m()
         fine = self._usable(rows)
         fine[fine] = self._policy.objections(rows[fine]) <= self._policy.objections(cells.rows)[owner[fine]]
         holds = np.bincount(owner[~fine], minlength=len(cells)) == 0
         wide = holds & (cells.lows < cells.highs)
         lowest = cells.rows[wide].at(cells.lows[wide]).timed()
-        holds[wide] = lowest.time_us <= _MOST_OVER_DEFAULT * self._policy.time_to_beat_us(lowest.m)
-        return holds
+        keeps_up = lowest.time_us <= _MOST_OVER_DEFAULT * self._policy.time_to_beat_us(lowest.m)
+        times_us = np.where(holds, cells.rows.time_us, np.inf)
+        times_us[wide] = np.where(keeps_up, lowest.time_us, np.inf)
+        return times_us
 
-    def _suits_only_highest(self, cells: Cells) -> np.ndarray:
+    def _suits_only_highest(self, cells: Cells, lowest_us: np.ndarray) -> np.ndarray:
         """Marks the cells whose config is clearly slower at the lowest m than a rival, or than at the highest m."""
-        highs, lowest_us = cells.highs, cells.rows.at(cells.lows).timed().time_us
+        highs = cells.highs
         unsuited = (highs % FRACTAL == 0) & (lowest_us > _MOST_OVER_HIGHEST * cells.rows.time_us)
         rivals = np.flatnonzero(np.isin(self.known.m, highs[cells.lows < highs]))
         rivals = rivals[np.argsort(self.known.time_us[rivals], kind="stable")]
@@ -139,7 +146,7 @@ class Chooser:
         # All at once, since this is the slow part. A cell in which the carried config does not hold keeps its own.
         changed = np.flatnonzero(cells.rows.config_labels[giver] != cells.rows.config_labels)
         rows = cells.rows[giver[changed]].at(cells.highs[changed]).with_times(times[changed])
-        sound = self._holds(Cells(cells.lows[changed], rows)) & self._policy.admitted(rows)
+        sound = np.isfinite(self._lowest_us(Cells(cells.lows[changed], rows))) & self._policy.admitted(rows)
         sound &= self._policy.replaces_default(rows) | self._policy.is_like_default(rows)
         chosen = np.arange(len(cells))
         chosen[changed[sound]] = len(cells) + np.flatnonzero(sound)

@@ -23,7 +23,7 @@ from autotune.tuning.result import SearchResult
 from autotune.tuning.search import Search
 from hwmodel.support.errors import NoConfigError
 
-_SEARCHES_PER_DOUBLING = 1.5  # set with benchmarks/table.py
+_SEARCHES_PER_DOUBLING = 1.0  # set with benchmarks/table.py
 _SMALL_M = 32  # below this, doubling m changes little
 _CANDIDATES_PER_SEARCH = 8
 

@@ -4,6 +4,7 @@ Each tile runs its real instructions at their real L1 and L0 addresses, but only
 addresses are moved onto a small problem that holds just those chunks, and that problem's product is the reference.
 """
 
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import cache, partial
 
@@ -32,19 +33,26 @@ _UNUSED_SCALE = E8M0_BIAS + 5  # of the K that is not followed: larger than any 
 _thread_pools = cache(ThreadpoolController)
 
 
-def spot_check(problem: Problem, config: Config) -> Verdict:
+def spot_check(problem: Problem, config: Config, passed: set[Hashable] | None = None) -> Verdict:
+    """`passed` remembers the tiles that came out right, for a caller with many configs that have tiles in common."""
     program, rule = Program(problem, config), rule_for(problem, "whole")
     tasks = program.sample_tasks()
     lengths = tasks["k_end"] - tasks["k_start"]
     fullest = np.lexsort((lengths, tasks["rows"] * tasks["cols"]))[-1]
     tally = Tally(rule, problem.out_dtype)
-    for index, task in enumerate(tasks):
+    spots = [_Spot(problem, config, program, task, thorough=index == fullest) for index, task in enumerate(tasks)]
+    for spot, task in zip(spots, tasks, strict=True):
+        if passed and spot.key in passed:
+            continue
         try:
             with _thread_pools().limit(limits=1):  # on products this small, more BLAS threads only spin
-                _Spot(problem, config, program, task, thorough=index == fullest).check(tally)
+                spot.check(tally)
         except Fault as fault:
             return Verdict(False, rule, f"fault in the tile at row {task['row']}, column {task['col']}: {fault}")
-    return tally.verdict()
+    verdict = tally.verdict()
+    if verdict.passed and passed is not None:
+        passed.update(spot.key for spot in spots)
+    return verdict
 
 
 class _Spot:
@@ -82,12 +90,20 @@ class _Spot:
         if p.format_b.bits < 8:
             sizes = {name: size + size % 2 for name, size in sizes.items()}
         self._small = replace(p.with_sizes(batch=1, **sizes), bias=p.bias and start == 0, **UNGROUPED)
+        self._stream, self._workspace_bytes = _in_small_workspace(self._moved_stream())
+
+    @property
+    def key(self) -> Hashable:
+        """All that the outcome depends on."""
+        repacking = tuple(self._config.values()) if (self._stream["flags"] & isa.REPACKED).any() else ()
+        place = self._row, self._col, int(self._task["rows"]), int(self._task["cols"]), self._problem.k
+        return self._small, self._layout, place, repacking, self._k.tobytes(), self._stream.tobytes()
 
     def check(self, tally: Tally) -> None:
         small, task = self._small, self._task
         inputs = make_inputs(small, "whole", seed=0)
-        stream, workspace_bytes = _in_small_workspace(self._moved_stream())
-        memory = global_memory(small, inputs, self._layout, workspace_bytes)
+        stream = self._stream.copy()
+        memory = global_memory(small, inputs, self._layout, self._workspace_bytes)
         if inputs.scale_a is not None and inputs.scale_b is not None:
             memory.a = self._with_scale_windows(memory.a, inputs.scale_a, stream, isa.SCALE_A)
             memory.b = self._with_scale_windows(memory.b, inputs.scale_b, stream, isa.SCALE_B)

@@ -109,7 +109,7 @@ class Tally:
             "wrong": self._wrong,
             "not_finite": self._not_finite,
             "max_error": self._max_error,
-            "mean_error": self._error_sum / self._elements,
+            "mean_error": self._error_sum / max(self._elements, 1),
             "max_relative_error": self._max_relative_error,
             "first_wrong": self._first_wrong,
         }

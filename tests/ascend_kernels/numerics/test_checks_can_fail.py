@@ -137,3 +137,12 @@ def test_the_vendors_rule_at_its_limits(count, value, passed):
     tally.add((0, 0, 0), encode(output, "bf16"), golden, None)
     assert tally.verdict().passed == passed
     assert tally.verdict().statistics["different"] == count
+
+
+def test_remembered_tiles_are_skipped_but_hide_no_fault():
+    passed = set()
+    problem, config = case(SQUARE)
+    assert spot_check(problem, config, passed).statistics["elements"] > 0
+    assert spot_check(problem, config, passed).statistics["elements"] == 0
+    for _ in range(2):
+        assert not spot_check(problem, config | {"base_k": 32}, passed).passed

@@ -108,7 +108,7 @@ def test_a_config_that_fails_its_check_is_not_handed_out(tmp_path, monkeypatch):
     shapes = [{"m": {"from": 200, "to": 240}, "k": 512, "n": 512}]
     bad = autotune.sweep(shapes=shapes, out=tmp_path / "a").table.groups[0].entries[0]["config"]
 
-    def check(problem, config):
+    def check(problem, config, _):
         return type("Verdict", (), {"passed": config != bad, "message": "wrong sums"})
 
     monkeypatch.setattr(policy, "spot_check", check)

@@ -131,12 +131,12 @@ def test_splitting_k_wins_on_a_small_output_unless_sums_must_keep_their_order():
 def test_a_config_that_fails_verification_is_never_handed_out(monkeypatch):
     first = autotune.search(**SHAPE).recommended
     monkeypatch.setattr(
-        policy, "spot_check", lambda p, config: Verdict(config != first.config, "rule", "wrong sums", {})
+        policy, "spot_check", lambda p, config, _: Verdict(config != first.config, "rule", "wrong sums", {})
     )
     result = autotune.search(**SHAPE)
     assert first.config not in (result.recommended.config, result.best.config)
     assert result.leaderboard["reason"].str.contains("wrong sums").sum() == 1
-    monkeypatch.setattr(policy, "spot_check", lambda p, config: Verdict(False, "rule", "wrong sums", {}))
+    monkeypatch.setattr(policy, "spot_check", lambda p, config, _: Verdict(False, "rule", "wrong sums", {}))
     with pytest.raises(autotune.NoConfigError, match="wrong sums"):
         autotune.search(**SHAPE)
 
