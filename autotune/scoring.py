@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 import pandas as pd
 
-from ascend_kernels.batch import Batch
+from ascend_kernels.batch import THREAD_ROWS, Batch
 from ascend_kernels.problem import PROBLEM_FIELDS
 from ascend_kernels.targets import GENERIC, TARGETS
 from autotune.files.configs_csv import TILE, Candidates, Group, cells_of, read_candidates
@@ -92,8 +92,9 @@ def with_scores(frame: pd.DataFrame, candidates: Candidates) -> Scores:
 
 
 def _predict(group: Group) -> dict[str, Any]:
-    batch = Batch.of_kernel(group.problem, group.kernel, group.configs).timed()
-    defaults, place = default_of_each(batch, make_settings(batch.problem_of(0), target=group.target))
+    jobs = -1 if len(group.rows) > THREAD_ROWS else 1
+    batch = Batch.of_kernel(group.problem, group.kernel, group.configs).timed(jobs)
+    defaults, place = default_of_each(batch, make_settings(batch.problem_of(0), target=group.target), jobs)
     gains, names = gains_over(defaults, place, batch), [TARGETS[each.target].default_is for each in defaults.kernels]
     over = np.array([*names, ""], object)[defaults.kernel_index]  # a row with no kernel has index -1
     return (

@@ -11,6 +11,7 @@ import numpy as np
 from ascend_kernels.batch import Batch
 from ascend_kernels.config import FIELDS, STREAM_K, adds_slices
 from ascend_kernels.field import Choice, Field, Flag, Number, Role
+from ascend_kernels.labels import labels_of
 from ascend_kernels.problem import PROBLEM_FIELDS, SIZES, Problem, make_problem
 from hwmodel.chips.chip import CAPACITIES, Chip, shipped_chips
 
@@ -118,12 +119,11 @@ def count_marks(batch: Batch) -> dict[str, np.ndarray]:
 def marks_of(batch: Batch, measured: Set[str] = frozenset()) -> list[list[str]]:
     """Lists each row's marks, but for those that are `measured`."""
     shared, counts = problem_marks(batch.problem), count_marks(batch)
-    kinds, places = np.unique(
-        np.column_stack([*counts.values(), mode_codes(batch.configs)]), axis=0, return_inverse=True
-    )
+    codes = np.column_stack([*counts.values(), mode_codes(batch.configs)])
+    _, firsts, places = np.unique(labels_of(*codes.T), return_index=True, return_inverse=True)
     named = []
-    for kind in kinds.tolist():
+    for kind in codes[firsts].tolist():
         several = [name for name, present in zip(counts, kind, strict=False) if present]
         modes = [mode_mark(field, code) for field, code in zip(MODES, kind[len(counts) :], strict=True) if code]
         named.append([mark for mark in (*shared, *several, *modes) if mark not in measured])
-    return [list(named[place]) for place in places.ravel()]
+    return [list(named[place]) for place in places.tolist()]

@@ -4,7 +4,7 @@ Where that *default* has a grave hazard, gains are still stated over it, but the
 its place as the *fallback*: what is recommended unless another config is surely faster. Elsewhere the two are the same.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from functools import lru_cache
 from typing import Any
@@ -128,7 +128,7 @@ class Defaults:
         return _vendor_tilings(self._absent(np.array(ms, int)), self.settings)[0]
 
 
-def default_of_each(rows: Batch, settings: Settings) -> tuple[Batch, np.ndarray]:
+def default_of_each(rows: Batch, settings: Settings, jobs: int = 1) -> tuple[Batch, np.ndarray]:
     """Gives the default of each distinct shape among rows that differ in any size, and each row's place among them.
 
     The settings must not narrow the space.
@@ -137,7 +137,7 @@ def default_of_each(rows: Batch, settings: Settings) -> tuple[Batch, np.ndarray]
     shapes = _blanks(rows[firsts].problem, settings, len(firsts))
     tilings, shape_of_tiling = _vendor_tilings(shapes, settings)
     wanted = settings.allow_nz | (tilings.configs["layout"] != NZ)
-    known = tilings[wanted].timed().join(shapes)
+    known = tilings[wanted].timed(jobs).join(shapes)
     owner = np.concatenate([shape_of_tiling[wanted], np.arange(len(shapes))])
     order = np.lexsort((known.time_us, owner))
     return known[order[first_of_each(owner[order])]], place
@@ -153,8 +153,10 @@ def _vendor_tilings(shapes: Batch, settings: Settings) -> tuple[Batch, np.ndarra
     sizes = zip(*(shapes.size(name).tolist() for name in SIZES), strict=True)
     problems = [shapes.problem.with_sizes(**dict(zip(SIZES, each, strict=True))) for each in sizes]
     batches, owners = [shapes[:0]], [np.zeros(0, int)]
-    for kernel in settings.offered:
-        for owner, codes in _tiler_codes(kernel.tiler(nz=settings.codes.get("layout") == [NZ]), problems):
+    tilers = [kernel.tiler(nz=settings.codes.get("layout") == [NZ]) for kernel in settings.offered]
+    found = [[tiler(problem) for tiler in tilers] for problem in problems]  # in this order, `shape_of` is cached
+    for index, kernel in enumerate(settings.offered):
+        for owner, codes in _tiling_codes([each[index] for each in found]):
             problem = shapes[owner].problem
             configs = kernel.records(problem, codes, len(owner))
             batches.append(Batch.of_kernel(problem, kernel, configs, settings.offered))
@@ -163,13 +165,11 @@ def _vendor_tilings(shapes: Batch, settings: Settings) -> tuple[Batch, np.ndarra
     return tilings[tilings.legal()], np.concatenate(owners)[tilings.legal()]
 
 
-def _tiler_codes(
-    tiler: Callable[[Problem], Config | None], problems: Sequence[Problem]
-) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
-    """Yields, for each set of fields that the tiler gives, the places of those problems and a column of each field."""
+def _tiling_codes(tilings: Sequence[Config | None]) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
+    """Yields, for each set of fields that a tiler gave, the places of those tilings and a column of each field."""
     users: dict[tuple[tuple[str, Any], ...], list[int]] = {}  # many problems share a tiling, which is encoded once
-    for place, problem in enumerate(problems):
-        if (tiling := tiler(problem)) is not None:
+    for place, tiling in enumerate(tilings):
+        if tiling is not None:
             users.setdefault(tuple(tiling.items()), []).append(place)
     by_fields: dict[tuple[str, ...], list[tuple[int, ...]]] = {}
     for items, places in users.items():

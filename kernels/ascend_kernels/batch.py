@@ -15,6 +15,7 @@ from ascend_kernels.rule import LEGAL, failing, first_broken
 from ascend_kernels.timing.predict import PREDICTION, predict
 from hwmodel.support.compiled import Ints
 
+THREAD_ROWS = 2048  # that a thread times at once: enough to pay for it, and few enough to keep all threads busy
 NO_KERNEL = -1  # the kernel index of a row that only holds a place
 
 
@@ -195,7 +196,7 @@ class Batch:
             return predict(self.problem, self.configs) if len(self) else np.zeros(0, PREDICTION)
         from joblib import Parallel, delayed, effective_n_jobs
 
-        shares = np.array_split(np.arange(len(self)), min(effective_n_jobs(jobs), len(self)))
+        shares = np.array_split(np.arange(len(self)), max(effective_n_jobs(jobs), len(self) // THREAD_ROWS))
         return np.concatenate(Parallel(jobs, backend="threading")(delayed(self[each].predictions)() for each in shares))
 
     def timed(self, jobs: int = 1) -> "Batch":

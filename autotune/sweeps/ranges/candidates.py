@@ -78,7 +78,8 @@ class Pool:
         defaults = defaults[np.isfinite(defaults.time_us)]
         for leaders, schedules in _ROUNDS:
             starts = self._leaders(rows, replacing_us, leaders).join(defaults).distinct()
-            new = self._tried(rows, self._rescheduled(starts, schedules).join(self._other_bufferings(starts)))
+            rebuffered = self._rebuffered(self._ahead(starts), _BUFFERINGS_TIMED)
+            new = self._tried(rows, self._rescheduled(starts, schedules).join(rebuffered))
             rows, replacing_us = rows.join(new), np.concatenate([replacing_us, policy.replacing_us(new)])
             defaults = self._nothing
         return rows
@@ -86,7 +87,8 @@ class Pool:
     def _tried(self, known: Batch, rows: Batch) -> Batch:
         """Times the rows that are usable and not yet known, unless even their roofline would not clear a margin."""
         policy, rows = self._policy, rows[~np.isin(rows.labels, known.labels)].distinct()
-        least_us = roofline(rows.problem, rows.columns).time_us + rows.problem.chip.timing["launch_us"]
+        with np.errstate(all="ignore"):  # an illegal row may divide by zero
+            least_us = roofline(rows.problem, rows.columns).time_us + rows.problem.chip.timing["launch_us"]
         margins = np.where(self._has_default_tile(rows), policy.min_gain, self._margin_of_other_tiles)
         rows = rows[least_us < policy.time_to_beat_us(rows.m) * (1 - margins)]
         return rows[self._settings.usable(rows)].timed()
@@ -134,16 +136,14 @@ class Pool:
         is_large = self._problem.batch * self._problem.n * m > LARGE_OUTPUT
         return np.where(is_large, count // _LARGE_OUTPUT_SAVING, count)
 
-    def _other_bufferings(self, rows: Batch) -> Batch:
-        """Varies the timed rows that beat the default with another tile. Its own buffering makes a gain surest."""
-        rows = rows[(rows.time_us < self._policy.time_to_beat_us(rows.m)) & ~self._has_default_tile(rows)]
-        as_default = _with_buffering(rows, self._policy.defaults.fallbacks(rows.m))
-        return self._rebuffered(rows, _BUFFERINGS_TIMED).join(as_default[as_default.legal()])
+    def _ahead(self, rows: Batch) -> Batch:
+        """Picks the timed rows that beat the default with another tile."""
+        return rows[(rows.time_us < self._policy.time_to_beat_us(rows.m)) & ~self._has_default_tile(rows)]
 
     def _rebuffered(self, rows: Batch, count: int) -> Batch:
         """Gives each row with the `count` best pooled bufferings that fit it."""
         owner, donor = np.nonzero(rows.kernel_index[:, None] == self._bufferings.kernel_index)
-        rows = _with_buffering(rows[owner], self._bufferings[donor])
+        rows = rows[owner].with_fields(**{name: self._bufferings.configs[name][donor] for name in _BUFFERING})
         fits = np.flatnonzero(rows.legal())
         return rows[fits[rank_within(owner[fits]) < count]]
 
@@ -189,10 +189,6 @@ class Pool:
             rung, row = np.nonzero(np.broadcast_to(useful, rungs.shape))
             owner, codes = owner[row], {each: column[row] for each, column in codes.items()} | {name: rungs[rung, row]}
         return owner, codes
-
-
-def _with_buffering(rows: Batch, donors: Batch) -> Batch:
-    return rows.with_fields(**{name: donors.configs[name] for name in _BUFFERING})
 
 
 def _fastest_at_each_m(rows: Batch, count: Ints) -> Batch:

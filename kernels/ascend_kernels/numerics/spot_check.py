@@ -97,7 +97,8 @@ class _Spot:
         """All that the outcome depends on."""
         repacking = tuple(self._config.values()) if (self._stream["flags"] & isa.REPACKED).any() else ()
         place = self._row, self._col, int(self._task["rows"]), int(self._task["cols"]), self._problem.k
-        return self._small, self._layout, place, repacking, self._k.tobytes(), self._stream.tobytes()
+        stream = b"".join(self._stream[name].tobytes() for name in isa.INSTRUCTION.names or ())  # without the padding
+        return self._small, self._layout, place, repacking, self._k.tobytes(), stream
 
     def check(self, tally: Tally) -> None:
         small, task = self._small, self._task
