@@ -1,6 +1,6 @@
 """Decides, for each key that a table touches, which config the bank gets, or why it gets none."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
@@ -21,12 +21,14 @@ from autotune.table.sources import MEASURED
 from hwmodel.chips.chip import Chip, family_files
 
 _BUFFERS = ("l1_bytes", "l0a_bytes", "l0b_bytes", "l0c_bytes", "ub_bytes", "bias_table_bytes", "fixpipe_buffer_bytes")
+_NEARBY = 2  # the ratio of two m within which a measurement speaks for both; a range is measured more closely than that
 
 
 class LeftOut(StrEnum):
     NO_GAIN = "the operator's own tiling may be as fast"
     PROFILE_AS_FAST = "the profile is already as fast"
     OTHER_OPERATOR = "the profile shows another operator, which reads no bank"
+    NO_GAIN_NEARBY = "the gain is only predicted, and your device showed none at the nearest m that it ran"
     UNKNOWN_DEFAULT = "the operator's own time is unknown; --evaluator torch measures it, where a bank has any effect"
     UNCHECKED = "this kind of entry needs its output checked on your device, with --evaluator torch"
     SHARED_K = "k is unaligned, and other k that share the key would get wrong sums"
@@ -68,8 +70,11 @@ class Entry:
 def bank_entries(intervals: Sequence[Interval]) -> list[Entry]:
     """Gives one entry for each key. Where several share one, a measurement decides before a prediction."""
     rivals: dict[tuple[object, ...], list[Entry]] = {}
+    ran = _runs_on_device(intervals)
     for interval in intervals:
         for entry in _judged(interval):
+            if not (entry.left_out or entry.measured) and _fails_nearby(entry.problem.m, ran[id(interval.group)]):
+                entry = replace(entry, left_out=LeftOut.NO_GAIN_NEARBY)
             chip = entry.problem.chip
             rivals.setdefault((chip.name, chip.cores, operator_of(entry.problem), *entry.key.values()), []).append(
                 entry
@@ -79,6 +84,23 @@ def bank_entries(intervals: Sequence[Interval]) -> list[Entry]:
         return entry.measured, entry.problem.l2 == "cold", entry.count, entry.left_out is None
 
     return [max(alike, key=precedence) for alike in rivals.values()]
+
+
+def _runs_on_device(intervals: Sequence[Interval]) -> dict[int, dict[int, bool]]:
+    """For each group, by its id: the m that were tuned through PyTorch, and whether that found a gain."""
+    ran: dict[int, dict[int, bool]] = {id(each.group): {} for each in intervals}
+    for each in intervals:
+        if each.entry["source"] == MEASURED and each.entry.get("checked"):
+            ran[id(each.group)][each.m_max] = not _lacks_measured_gain(next(_by_key(each)))
+    return ran
+
+
+def _fails_nearby(m: int, gained_at: Mapping[int, bool]) -> bool:
+    """Says whether the nearest runs around m found no gain, as where the operator reads no bank."""
+    below = max((each for each in gained_at if m / _NEARBY <= each < m), default=None)
+    above = min((each for each in gained_at if m < each <= m * _NEARBY), default=None)
+    nearest = [gained_at[each] for each in (below, above) if each]
+    return bool(nearest) and not any(nearest)
 
 
 def _judged(interval: Interval) -> list[Entry]:

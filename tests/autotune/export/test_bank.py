@@ -152,3 +152,12 @@ def test_it_names_a_bank_that_will_be_hidden_and_shapes_out_of_reach(export):
     assert facts["hidden_banks"] == [str(usual)]
     [shape] = facts["probably_matmul_v2"]
     assert "n=4096" in shape and shape.endswith("m 500 to 512")
+
+
+@pytest.mark.parametrize(("measured_m", "written"), [(1312, 0), (8192, 1)])
+def test_a_prediction_yields_to_a_device_that_found_no_gain_nearby(export, measured_m, written):
+    shape = {"k": 2048, "n": 1024}
+    found = autotune.search(m=1296, **shape, dtype="bf16", chip="910b3", target="cann").recommended
+    predicted = group(m=1296, config=found.config, entry=PREDICTED, **shape)
+    kept = group(m=measured_m, config=None, entry=CHECKED | {"time_us": [100.0, 100.0]}, **shape)
+    assert export(predicted | {"entries": predicted["entries"] + kept["entries"]}).json["written"] == written
