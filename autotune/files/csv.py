@@ -54,7 +54,8 @@ def parse_csv(text: str, path: Path | str, *, spellings: Mapping[str, str], requ
         ours = spellings.get(header.strip()) or spellings.get(squash(header))
         name = ours or (_unescape(header) if header.strip() else f"column {place}")
         if name in columns:
-            raise InputError(f"{path}: the column {name!r} is there twice, the second time as column {place}")
+            spelled = f", {header.strip()!r}, which means the same" if header.strip() != name else ""
+            raise InputError(f"{path}: the column {name!r} is there twice, the second time as column {place}{spelled}")
         columns[name] = _each_distinct(_unescape, column) if "'" in content else column
         if ours:
             known.append(name)

@@ -43,7 +43,7 @@ def _by_machine(done: Done) -> list[Done]:
     """Each dtype and chip needs builds of its own."""
     parts: dict[tuple[str, str], list[tuple[Task, Piece]]] = {}
     for task, piece in done:
-        parts.setdefault((task.problem.dtype, task.problem.chip.spec), []).append((task, piece))
+        parts.setdefault((task.problem.dtype_label, task.problem.chip.spec), []).append((task, piece))
     return list(parts.values())
 
 

@@ -143,7 +143,7 @@ def _shapes(outer: Scope, item: Any, place: str, remarks: _Remarks) -> Iterator[
             raise InputError(f"calls must be at least 1, not {calls}")
         profiled_us = _microseconds(own["profiled_us"]) if "profiled_us" in own else None
         label, op = _text("a name", own.get("name", "")), _text("op", own.get("op", ""))
-        is_nz = one_of("layout", own.get("layout", "nd"), ("nd", "nz")) == "nz"
+        is_nz = one_of("layout", own.get("layout", "nd"), ("nd", "nz", "fractal_nz")) != "nd"
     with blaming(inside(place, "m")):
         spans = parse_spans(sizes["m"])
     if (calls or profiled_us) and (len(spans) > 1 or spans[0][0] < spans[0][1]):

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+import autotune
 from ascend_kernels.problem import make_problem
 from ascend_kernels.targets import GENERIC
 from autotune.report.pictures import tile_map
@@ -42,3 +43,8 @@ def test_the_reports_tile_map_keeps_groups_within_m():
     problem = make_problem(m=100, k=64, n=64, group_rows="70,0,30", dtype="bf16")
     tasks = tile_map(problem, GENERIC.complete(problem, {"base_m": 64, "base_n": 64, "base_k": 64}), 100)["tasks"]
     assert sorted((row, rows) for _, _, row, _, rows, *_ in tasks) == [(0, 64), (64, 6), (70, 30)]
+
+
+def test_max_kernels_counts_each_kind_of_quantised_layer_apart(run):
+    result = autotune.sweep(shapes=["16x256x256"], dtype=["w8a8", "w4a8"], chip="910b3", max_kernels=1, jobs=1)
+    assert list(result.summary["kernel"]) == ["quant_matmul", "w4a8_matmul"]
