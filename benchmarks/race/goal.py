@@ -11,7 +11,7 @@ from benchmarks.cases import best_admitted
 
 def starting_configs(job: Search) -> Batch:
     """Gives the vendor's tilings, which every tuner gets free, less those that could not be recommended."""
-    firsts = job.first_batch().distinct()
+    firsts = job.first_batch().at(job.problem.m).distinct()
     return firsts[job.policy.admitted(firsts)]
 
 
