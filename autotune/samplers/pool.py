@@ -21,6 +21,8 @@ _SCREENINGS = 2  # on other likely chips
 _LEADERS = (300, 60)  # from the screening with our constants, and from each of the others
 _PER_TILE = 8  # configs of one tile that go ahead of other tiles' slower ones
 _VARIED_TILES = 8
+# Thousands of unlike configs may be predicted within a few percent of the leaders, and on a device any of them may win.
+_DRAWN, _MOST_NEAR_TIES, _NEAR_TIE = 4000, 1000, 1.12
 _WHOLE = 4000  # a space this small is a pool as it is
 _MOST_TILES = 1500
 _MOST_NEIGHBOURS = 256  # that are timed, of a config's bodies and of its schedules
@@ -54,7 +56,8 @@ class Pool:
         leaders = [_leaders(own, _LEADERS[0]), *(_leaders(each, _LEADERS[1]) for each in others)]
         varied = own.places["number"][first_of_each(own.tile_labels)[:_VARIED_TILES]]
         pool = space.batch(np.concatenate(leaders)).timed().join(*map(self.neighbours, varied), self._tiles())
-        return self._admitted(pool.distinct())
+        pool = self._admitted(pool)
+        return self._admitted(pool.join(self._near_ties(pool.time_us.min())).distinct())
 
     def neighbours(self, number: int) -> Batch:
         """Gives, for each value of each field, the fastest config that has this one's tile and its body or schedule."""
@@ -80,6 +83,12 @@ class Pool:
         screened = screened[first_of_each(screened.batch.labels)]
         is_admitted = np.isfinite(screened.handicapped_us)
         return screened[is_admitted] if is_admitted.any() else screened
+
+    def _near_ties(self, least_us: float) -> Batch:
+        """Draws configs from the whole space, and gives those that are predicted to take little more than this."""
+        numbers = np.unique(np.random.default_rng(1).integers(self._space.legal, size=_DRAWN))
+        drawn = _fastest_first(self._admitted(self._space.batch(numbers).timed()))
+        return drawn[drawn.time_us < _NEAR_TIE * least_us][:_MOST_NEAR_TIES]
 
     def _tiles(self) -> Batch:
         """Gives a fast config of each tile, whatever the model thinks of it. Round tiles are never left out."""
