@@ -134,6 +134,8 @@ def _why_no_other(sound: pd.DataFrame, default_layout: str) -> str:
         obstacles = dict.fromkeys(_obstacle(row, default_layout) for row in faster.to_dict("records"))
         return f"the faster configs that were tried {' or '.join(obstacles)}"
     rival = faster[faster["admitted"]].iloc[0]
+    if rival["worth_measuring"]:  # a remark of its own gives its figures
+        return "no other gain is sure"
     if rival["gain_low"] <= 0 and rival["gain"] >= MIN_GAIN:
         gain = describe_gain(rival["gain"], rival[["gain_low", "gain_high"]])
         return f"the best other tiling gains {gain}, so it may lose"

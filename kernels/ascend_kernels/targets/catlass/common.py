@@ -15,7 +15,6 @@ from hwmodel.support.compiled import Ints, Record, ceil_div
 
 SWIZZLES = tuple(f"swizzle_{axis}:{band}" for band in (3, 4, 8) for axis in "mn")
 HALF_L1 = 262144
-_NOTE = "the tile of CATLASS's examples for this width of input, with their swizzle"
 
 
 @rule("CATLASS swizzle", "order is {order}, and this kernel has only swizzle_m:S and swizzle_n:S")
@@ -149,6 +148,5 @@ def catlass_kernel(
         ),
         refusal=refusal,
         vendor_tiling=baseline,
-        baseline_note=_NOTE,
         tiling_data=tiling_data,
     )
