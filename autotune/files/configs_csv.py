@@ -95,11 +95,13 @@ def read_candidates(
     keys = [name for name in (*_OPTIONS, "kernel", "target", "clock_mhz") if name in frame]
     own_names = _in_own_names(frame, target, path)
     groups: list[Group] = []
-    keys += ["m"] * ("group_rows" in frame)  # which must sum to it
+    for option, size in (("group_rows", "m"), ("group_rows", "batch"), ("groups", "batch")):  # each limits the other
+        keys += [size] * (size in frame and size not in keys and (option in frame or option in usual))
     for rows in frame.groupby(keys, sort=False).indices.values() if keys else [np.arange(len(frame))][: len(frame)]:
         first = {name: frame[name].iat[rows[0]] or None for name in keys}
         with _blaming(path, frame.index[rows[0]]):
-            problem = _problem(first, clocks[rows[0]], Path(path).parent, usual)
+            largest = {"m": int(sizes["m"][rows].max()), "batch": min(int(sizes["batch"][rows].max()), 2)}
+            problem = _problem(first, largest, clocks[rows[0]], Path(path).parent, usual)
             problem = problem.with_sizes(**{name: column[rows] for name, column in sizes.items()})
             kernels, refusal = _kernels(problem, first.get("kernel"), target or first.get("target"))
         own_cells = {name: Cells(codes[rows], given[rows]) for name, (codes, given) in cells.items()}
@@ -171,12 +173,14 @@ def _sizes(frame: pd.DataFrame, path: Path | str, usual: dict[str, int]) -> dict
     return sizes
 
 
-def _problem(cells: dict[str, Any], clock_mhz: float, folder: Path, usual: Mapping[str, Any]) -> Problem:
+def _problem(
+    cells: dict[str, Any], sizes: Mapping[str, int], clock_mhz: float, folder: Path, usual: Mapping[str, Any]
+) -> Problem:
+    """Checks the options of some rows. `sizes` are an m and a batch that stand for theirs, since groups limit both."""
     options = {name: cells.get(name) for name in _OPTIONS}
     if options["chip"] and options["chip"].lower().endswith(CHIP_FILES) and (folder / options["chip"]).is_file():
         options["chip"] = folder / options["chip"]
-    m = cells["m"] if options["group_rows"] else 1
-    problem = make_problem(m=m, k=1, n=1, **{name: cell or usual.get(name) for name, cell in options.items()})
+    problem = make_problem(**sizes, k=1, n=1, **{name: cell or usual.get(name) for name, cell in options.items()})
     if np.isnan(clock_mhz):
         return problem
     if not 100 <= clock_mhz <= 10_000:

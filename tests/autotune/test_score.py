@@ -87,3 +87,21 @@ def test_a_bad_cell_is_named_and_nothing_is_written(run, tmp_path, old, new, cau
     assert result.status == 2
     assert cause in result.err
     assert not (tmp_path / "out.csv").exists()
+
+
+def test_group_rows_and_m_may_each_be_a_column_or_a_keyword():
+    tile, grouped = {"base_m": 64, "base_n": 64, "base_k": 128}, {"m": 90, "group_rows": [80, 10]}
+    times = set()
+    for columns in ((), ("m",), ("group_rows",), ("m", "group_rows")):
+        keywords = {name: value for name, value in grouped.items() if name not in columns}
+        row = tile | {name: grouped[name] for name in columns}
+        times.add(autotune.score([row], k=512, n=512, **keywords)["time_us"].item())
+    assert len(times) == 1
+    with pytest.raises(autotune.InputError, match=r"row 1.*sums to 90"):
+        autotune.score([tile | {"m": 90}, tile | {"m": 80}], k=512, n=512, group_rows=[80, 10])
+
+
+def test_a_row_with_groups_and_a_batch_is_refused():
+    rows = [{"base_m": 64, "base_n": 64, "base_k": 128, "groups": 4, "batch": batch} for batch in (1, 3)]
+    with pytest.raises(autotune.InputError, match=r"row 1.*no batch"):
+        autotune.score(rows, m=90, k=512, n=512)
