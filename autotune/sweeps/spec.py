@@ -156,7 +156,9 @@ def _shapes(outer: Scope, item: Any, place: str, remarks: _Remarks) -> Iterator[
         packed = with_nz_weights(scope, largest, place) if is_nz else scope
         problem, options = (packed or scope).checked(largest, place)
         if not packed:
-            _remark(remarks, f"tuned for ND weights, as {options.target} cannot read them as NZ", label, problem)
+            _remark(
+                remarks, f"tuned for ND weights, as target {options.target} has no NZ kernel for it", label, problem
+            )
         if problem.group_rows != "none" and list(spans) != [(problem.m, problem.m)]:
             raise PlacedError(f"{place}: group_rows belongs to a single m; for several, give groups and a routing")
         yield Shape(label, problem, spans, options, calls, variant=scope.variant, profiled_us=profiled_us, op=op)

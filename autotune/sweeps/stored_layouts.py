@@ -5,7 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from ascend_kernels.columns import Columns
+from ascend_kernels.config import NZ
 from ascend_kernels.problem import Problem
+from ascend_kernels.rules.hardware import nz_format
 from ascend_kernels.targets import ANY, TARGETS, default_target, find_target
 from autotune.sweeps.job import Shape
 from autotune.sweeps.scope import Scope, blaming
@@ -49,4 +54,5 @@ def _is_nz(shape: Shape) -> bool:
 
 
 def _reads_nz(target: str, problem: Problem) -> bool:
-    return any(kernel.reads_nz for kernel in find_target(target).accepting(problem))
+    has_nz_form = nz_format.passes(problem, Columns(problem, {"layout": np.array([NZ])})).all()
+    return any(kernel.reads_nz for kernel in find_target(target).accepting(problem)) and bool(has_nz_form)

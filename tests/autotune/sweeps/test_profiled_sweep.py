@@ -59,8 +59,9 @@ def test_nz_weights_of_a_profile_are_tuned_as_nz(run, target):
     assert "48x256x256: left out, as weights of their size mostly run in another layout" in repr(result)
 
 
-def test_a_target_without_nz_says_that_it_tuned_nd(run):
-    result = sweep_rows({"layout": "nz"}, target="cann-samples", chip="950pr")
+@pytest.mark.parametrize(("dtype", "target", "chip"), [("bf16", "cann-samples", "950pr"), ("fp32", "cann", "910b3")])
+def test_a_target_without_nz_says_that_it_tuned_nd(run, dtype, target, chip):
+    result = sweep_rows({"layout": "nz", "dtype": dtype}, target=target, chip=chip)
     assert "tuned for ND weights" in repr(result)
 
 
