@@ -67,6 +67,13 @@ def test_links_lead_to_files_and_headings(page):
     assert broken == []
 
 
+def test_the_readme_gives_the_models_errors_with_sources_left_out():
+    labels = ("timed rows", "mean error", "median error", "times inside their 90% range")
+    columns = [re.findall(rf"^\| {label} \| (\S+) \|", text_of("docs/model.md"), re.MULTILINE) for label in labels]
+    rows = [f"| {' | '.join(cells)} |\n" for cells in zip(*columns, strict=True)]
+    assert rows and [row for row in rows if row not in text_of("README.md")] == []
+
+
 def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in text_of("README.md")] == []
 

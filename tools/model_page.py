@@ -54,14 +54,15 @@ def write_figures(fits: Mapping[str, FamilyFit], models: Mapping[str, ErrorModel
 
 
 def _write_accuracy(name: str, ways: Mapping[str, Scored], errors: ErrorModel, *, with_slices: bool) -> None:
-    counts, columns = [], []
+    row_counts, shape_counts, columns = [], [], []
     for rows, held in ways.values():
         chosen = (with_slices | ~rows.rows["adds_slices"]).to_numpy()
         timed = rows.rows[chosen & rows.rows["timed"]]
-        counts.append(f"{len(timed)} / {timed['shape'].nunique()}")
+        row_counts.append(str(len(timed)))
+        shape_counts.append(str(timed["shape"].nunique()))
         columns.append(figures_of(rows, held, errors, chosen))
     lines = [[label, *map(cell, columns)] for label, cell in LINES.items()]
-    _write_table(name, ["", *ways], [["timed rows / shapes", *counts], *lines])
+    _write_table(name, ["", *ways], [["timed rows", *row_counts], ["shapes", *shape_counts], *lines])
 
 
 def _source_rows(family: str, each: FamilyFit, errors: ErrorModel) -> Iterator[list[str]]:

@@ -8,8 +8,8 @@ from autotune.cli.output import note
 _ILLEGAL_SHOWN = 10
 
 
-def _joined(values: Sequence[float | None], style: str) -> str:
-    return " / ".join("-" if value is None else format(value, style) for value in values)
+def _number(value: float | None, style: str) -> str:
+    return "-" if value is None else format(value, style)
 
 
 def _share(figures: Mapping[str, Any], part: str, whole: str) -> str:
@@ -19,15 +19,21 @@ def _share(figures: Mapping[str, Any], part: str, whole: str) -> str:
 
 
 LINES: dict[str, Callable[[Mapping[str, Any]], str]] = {
-    "error: mean / median / worst": lambda f: _joined([f["mean_error"], f["median_error"], f["worst_error"]], ".1%"),
-    "mean error, each shape once": lambda f: _joined([f["mean_error_by_shape"]], ".1%"),
+    "mean error": lambda f: _number(f["mean_error"], ".1%"),
+    "median error": lambda f: _number(f["median_error"], ".1%"),
+    "worst error": lambda f: _number(f["worst_error"], ".1%"),
+    "mean error, each shape once": lambda f: _number(f["mean_error_by_shape"], ".1%"),
     "pairs in order": lambda f: _share(f, "pairs_in_order", "pairs"),
-    "selection: mean / worst": lambda f: _joined([f["selection_mean"], f["selection_worst"]], ".3f"),
-    "error: mac / MTE1 / MTE2": lambda f: _joined(list(f["pipe_error"].values()), ".0%"),
-    "90% ranges hold: times / gains": lambda f: _joined([f.get("coverage"), f.get("gain_coverage")], ".0%"),
-    "high over low, median": lambda f: _joined([f.get("median_width")], ".2f"),
+    "mean selection": lambda f: _number(f["selection_mean"], ".3f"),
+    "worst selection": lambda f: _number(f["selection_worst"], ".3f"),
+    "error of mac": lambda f: _number(f["pipe_error"]["mac"], ".0%"),
+    "error of MTE1": lambda f: _number(f["pipe_error"]["mte1"], ".0%"),
+    "error of MTE2": lambda f: _number(f["pipe_error"]["mte2"], ".0%"),
+    "times inside their 90% range": lambda f: _number(f.get("coverage"), ".0%"),
+    "gains inside their 90% range": lambda f: _number(f.get("gain_coverage"), ".0%"),
+    "median width of a range": lambda f: _number(f.get("median_width"), ".2f"),
     "sure gains that lose over 2%": lambda f: _share(f, "false_gains", "sure_gains"),
-    "sure of pairs 10% apart": lambda f: _share(f, "far_pairs_sure", "far_pairs"),
+    "pairs 10% apart found sure": lambda f: _share(f, "far_pairs_sure", "far_pairs"),
     "slower, yet worth measuring": lambda f: _share(f, "slower_worth_measuring", "slower_configs"),
 }
 
