@@ -1,52 +1,53 @@
-"""The Llama-3-8B table: the time to make it, its loss, and the time to look up in it."""
+"""The tables of two models: the time to make them, their loss, and the time to look up in one."""
 
-import subprocess
-import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from timeit import repeat
 
 import numpy as np
+import yaml
 
 import autotune
-from ascend_kernels.config import to_records
-from ascend_kernels.timing.predict import predict
-from autotune.table import Table
-from benchmarks.timing import Row, command
+from benchmarks.inputs import CONFIGS, SEED
+from benchmarks.probes import table_losses
+from benchmarks.timing import Row
+from benchmarks.versions import BOTH, CURRENT, compared
 
-SWEEP = Path(__file__).parents[1] / "configs" / "llama-3-8b.yaml"
-_SAMPLES_PER_LAYER = 12
+_MOST_TOKENS = 8192
+_LAYERS, _SAMPLES_PER_LAYER = 5, 24
 _LOOKUPS = 100_000
-_IMPORT = "import time; start = time.perf_counter(); import best_configs; print(time.perf_counter() - start)"
 
 
-def _losses(table: Table) -> list[float]:
-    """Against fresh searches at m drawn evenly in log m."""
-    random, losses = np.random.default_rng(2024), []
-    for group in table.groups:
-        for m in np.exp(random.uniform(0, np.log(8192), _SAMPLES_PER_LAYER)).astype(int).tolist():
-            fresh, entry = autotune.search(m=m, **group.problem), table.lookup(m=m, **group.problem)
-            time_us = predict(fresh.problem, to_records(entry.config))["time_us"][0]
-            losses.append(max(0.0, time_us / fresh.recommended.time_us - 1))
-    return losses
+def _write_deepseek(path: Path) -> None:
+    """Writes the example with expert parallelism, for every token count and every layer."""
+    sweep = yaml.safe_load((CONFIGS / "deepseek-v3-ep.yaml").read_text())
+    model = sweep["model"]
+    model |= {"config": str(CONFIGS / model["config"]), "tokens": {"from": 1, "to": _MOST_TOKENS}}
+    del model["layers"]["lm_head"]["m"]
+    path.write_text(yaml.safe_dump(sweep))
 
 
-def run() -> list[Row]:
+def run() -> Iterator[Row]:
+    """Sweeps run as one process, so that all their CPU time is counted."""
+    logs = np.random.default_rng(SEED).uniform(0, np.log(_MOST_TOKENS), (_LAYERS, _SAMPLES_PER_LAYER))
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        command("search --shape 64 64 64 --out warm", folder=folder)
-        one, two = (command(f"sweep --jobs {jobs} --out {jobs}", SWEEP, folder=folder).seconds for jobs in (1, 2))
-        asking = command("lookup 2/table.json --shape 300 4096 6144", folder=folder, repeats=5).seconds
-        uncached = [sys.executable, "-B", "-c", _IMPORT]
-        importing = min(float(subprocess.check_output(uncached, cwd=folder / "2")) for _ in range(5))
-        table = autotune.load_table(folder / "2")
-    lookup = min(repeat("lookup(m=300, k=4096, n=6144)", globals={"lookup": table.lookup}, number=_LOOKUPS)) / _LOOKUPS
-    losses = _losses(table)
-    return [
-        ("Llama-3-8B table, every m to 8192, 2 cores", f"{two:.1f} s", "30 s"),
-        ("the same, 2 cores against 1", f"{one / two:.2f} times as fast", "1.7 times"),
-        (f"its loss at {len(losses)} random m", f"{np.mean(losses):.2%}, worst {max(losses):.2%}", "1.5%, worst 6%"),
-        ("table lookup", f"{lookup * 1e6:.2f} us", "2 us"),
-        ("`import best_configs`, without cached bytecode", f"{importing * 1e3:.1f} ms", "20 ms"),
-        ("`lookup` as a command", f"{asking:.2f} s", "0.3 s"),
-    ]
+        folder, llama, times, losses = Path(name), CONFIGS / "llama-3-8b.yaml", [], []
+        for index, version in enumerate(BOTH):
+            version.command("search --shape 64 64 64", folder=folder)
+            times.append(version.command(f"sweep --jobs 1 --out {index}", llama, folder=folder).cpu_seconds)
+            losses.append(version.call(table_losses, str(index), np.exp(logs).astype(int).tolist(), folder=folder))
+        yield "Llama-3-8B, every m to 8192; CPU", compared(*times), "0.5 x"
+        now, before = (f"{np.mean(each):.3%}, worst {max(each):.2%}" for each in losses)
+        yield f"its loss at {logs.size} random m", f"{now}, against {before}", "no greater"
+        both_cores = (
+            each.command(f"sweep --jobs 2 --out both{i}", llama, folder=folder) for i, each in enumerate(BOTH)
+        )
+        yield "the same table on 2 cores", compared(*(each.seconds for each in both_cores)), "0.5 x"
+
+        _write_deepseek(folder / "deepseek.yaml")
+        deepseek = CURRENT.command("sweep deepseek.yaml --jobs 1 --out deepseek", folder=folder).cpu_seconds
+        yield "DeepSeek-V3 with grouped experts, against Llama; CPU", compared(deepseek, times[0]), "4 x"
+        lookup = autotune.load_table(folder / "0").lookup
+    one = min(repeat("lookup(m=300, k=4096, n=6144)", globals={"lookup": lookup}, number=_LOOKUPS)) / _LOOKUPS
+    yield "a lookup in a table", f"{one * 1e6:.2f} us", ""

@@ -1,26 +1,20 @@
-"""The speed targets: search, prediction, score, start-up, verify, calibrate and the first compile."""
+"""The speed targets: the first command, searches, prediction, score and verify."""
 
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 import autotune
-from ascend_kernels.config import FIELDS, decode_column, to_records
-from ascend_kernels.problem import make_problem
-from ascend_kernels.targets import find_kernel
-from ascend_kernels.timing.predict import predict
-from autotune.accuracy.measurements import SHIPPED
-from autotune.options import SearchOptions
-from autotune.tuning.search import Search
-from benchmarks.timing import Row, command, python, seconds, seeded_shapes
+from benchmarks.inputs import SEED, candidates_of_few_shapes, candidates_of_many_shapes
+from benchmarks.probes import score_seconds, search_seconds
+from benchmarks.timing import Row, seconds, seeded_shapes
+from benchmarks.versions import BOTH, CURRENT, compared
 
-SEED = 2027
 FLAGSHIP = "--shape 4096 1024 32768"
-MODEL = Path(__file__).parent.parent / "configs/models/llama-3-8b.json"
-BARE_IMPORT = "import numba, optuna, pandas, ml_dtypes, typer, yaml, joblib"
+_SCORED_ROWS = 100_000
 NUMPY_PRODUCT = """
 import ml_dtypes, numpy as np
 rng = np.random.default_rng(0)
@@ -32,76 +26,49 @@ def dequantised(rows):
 """
 
 
-def write_candidates(path: Path, rows: int) -> None:
-    """Legal configs drawn evenly from the spaces of 20 shapes, small tiles included."""
-    rng, frames = np.random.default_rng(SEED), []
-    for shape in seeded_shapes(SEED, 20, 8192, 32768):
-        space = Search(make_problem(**shape), SearchOptions()).space
-        drawn = space.at(rng.integers(0, space.legal, rows // 20))
-        kernels = np.array([part.kernel.name for part in space.parts])[drawn["kernel"]]
-        frames.append(
-            pd.DataFrame(shape | {"kernel": kernels} | {n: decode_column(n, drawn["config"][n]) for n in FIELDS})
-        )
-    pd.concat(frames).to_csv(path, index=False)
+def _first_command(folder: Path) -> Iterator[Row]:
+    search = f"search {FLAGSHIP}"
+    for version in BOTH:
+        version.command(search, folder=folder)
+    first = (each.command(search, folder=folder, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=folder)) for each in BOTH)
+    yield "the first `search`, compile included; CPU", compared(*(each.cpu_seconds for each in first)), "0.5 x"
+    later = (each.command(search, folder=folder, repeats=3) for each in BOTH)
+    yield "a later `search` as a command; CPU", compared(*(each.cpu_seconds for each in later)), ""
 
 
-def _in_process() -> Iterator[Row]:
-    autotune.search(m=100, k=1000, n=1000)
-    shapes = [*seeded_shapes(SEED, 60), {"m": 16384, "k": 131072, "n": 131072}, {"m": 16383, "k": 131071, "n": 131071}]
-    times = [seconds(lambda shape=shape: autotune.search(**shape)) for shape in shapes]
-    yield (
-        "one search in-process, 62 shapes",
-        f"median {np.median(times):.2f} s, worst {max(times):.2f} s",
-        "0.15 s, 1 s",
-    )
-    problem = make_problem(m=4096, k=1024, n=32768)
-    config = to_records(find_kernel(problem, "swat").default(problem) or {})
-    yield (
-        "one prediction at 4096 1024 32768",
-        f"{seconds(lambda: predict(problem, config), 200) * 1e3:.3f} ms",
-        "0.3 ms",
-    )
+def _searches(folder: Path) -> Iterator[Row]:
+    for count, options, target in ((40, {}, "1 x"), (8, {"target": "any"}, "0.5 x")):
+        searches = [shape | options for shape in seeded_shapes(SEED, count)]
+        times = [version.call(search_seconds, searches, folder=folder) for version in BOTH]
+        for name, average in (("mean", np.mean), ("median", np.median)):
+            work = f"a search in-process{' under `any`' * bool(options)}, {name} of {count} shapes; CPU"
+            yield work, compared(*map(average, times)), target
 
 
-def _commands(folder: Path) -> Iterator[Row]:
-    write_candidates(folder / "candidates.csv", 100_000)
-    yield (
-        "`score` on 100,000 rows",
-        f"{command('score candidates.csv --out scored.csv', folder=folder).seconds:.1f} s",
-        "5 s",
-    )
-
-    search = command(f"search {FLAGSHIP}", folder=folder, repeats=5)
-    bare = python("-c", BARE_IMPORT, folder=folder, repeats=5)
-    ratios = f"{search.seconds / bare.seconds:.2f} x a bare import"
-    yield "`search` as a command", f"{search.seconds:.2f} s: {ratios}; {search.megabytes:.0f} MB", "1.3 x; 500 MB"
-
-    command(f"search {FLAGSHIP} --out out", folder=folder)
-    for words in (
-        "--help",
-        "chips",
-        f"layers {MODEL}",
-        f"lookup out/table.json {FLAGSHIP}",
-        "export out/table.json --format cann-samples --out t.h",
-    ):
-        yield f"`{words.split()[0]}`", f"{command(words, folder=folder, repeats=5).seconds:.2f} s", "0.3 s"
-
-    verify, product = command(f"verify {FLAGSHIP}", folder=folder), python("-c", NUMPY_PRODUCT, folder=folder)
-    memory = f"{verify.megabytes:.0f} against {product.megabytes:.0f} MB"
-    yield (
-        "`verify` of 4096 1024 32768, as a command",
-        f"{verify.seconds:.1f} s: {verify.seconds / product.seconds:.1f} x NumPy; {memory}",
-        "2 x, less memory",
-    )
-
-    fits = (command(f"calibrate {SHIPPED} --chip {chip} --out chip.yaml", folder=folder) for chip in ("950pr", "910b3"))
-    yield "`calibrate` on the shipped measurements, both families", f"{sum(fit.seconds for fit in fits):.0f} s", "60 s"
-    first = python(
-        "-m", "autotune", "search", *FLAGSHIP.split(), folder=folder, variables={"NUMBA_CACHE_DIR": str(folder)}
-    )
-    yield "first compile", f"{first.seconds - search.seconds:.0f} s", "30 s"
+def _prediction() -> Iterator[Row]:
+    shapes, config = seeded_shapes(SEED, 10), {"base_m": 128, "base_n": 256, "base_k": 128}
+    calls = (partial(autotune.predict, config=config), autotune.search)
+    one, search = (np.median([seconds(partial(call, **shape), 3) for shape in shapes]) for call in calls)
+    yield "`predict` of one config", f"{one * 1e3:.2f} ms: {search / one:.0f} times as fast as a search", "100 times"
 
 
-def run() -> list[Row]:
-    with tempfile.TemporaryDirectory() as folder:
-        return [*_in_process(), *_commands(Path(folder))]
+def _scores(folder: Path) -> Iterator[Row]:
+    for shapes, make in (("20", candidates_of_few_shapes), ("as many", candidates_of_many_shapes)):
+        make(_SCORED_ROWS).to_csv(folder / "rows.csv", index=False)
+        times = [version.call(score_seconds, "rows.csv", version is CURRENT, folder=folder) for version in BOTH]
+        clock, cpu = (compared(*pair) for pair in zip(*times, strict=True))
+        yield f"`score` of {_SCORED_ROWS:,} rows with {shapes} shapes", f"{clock}; CPU {cpu}", "0.5 x"
+
+
+def _verify(folder: Path) -> Iterator[Row]:
+    verify = CURRENT.command(f"verify {FLAGSHIP}", folder=folder)
+    product = CURRENT.python("-c", NUMPY_PRODUCT, folder=folder)
+    memory = compared(verify.megabytes, product.megabytes, "MB")
+    yield "`verify` against NumPy; CPU", f"{compared(verify.cpu_seconds, product.cpu_seconds)}; {memory}", "1.5 x"
+
+
+def run() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for rows in (_first_command(folder), _searches(folder), _prediction(), _scores(folder), _verify(folder)):
+            yield from rows
