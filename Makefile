@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+RELEASED ?= ../autotune-0.1.0
 
 .PHONY: demo test lint calibrate bench
 
@@ -24,6 +25,10 @@ calibrate: .venv/installed
 	$(BIN)/python -m tools.calibrate_shipped
 	$(BIN)/python -m tools.doc_samples
 
-bench: .venv/installed
+$(RELEASED):
+	git clone --quiet --no-checkout . $@
+	git -C $@ checkout --quiet 680969e
+
+bench: .venv/installed $(RELEASED)
 	$(BIN)/pip install --quiet -e ".[bench]"
-	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks
+	RELEASED=$(RELEASED) OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks $(PARTS)
