@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from ascend_kernels.batch import THREAD_ROWS, Batch
+from ascend_kernels.config import NZ
 from ascend_kernels.problem import PROBLEM_FIELDS
-from ascend_kernels.targets import GENERIC, TARGETS
+from ascend_kernels.targets import GENERIC, TARGETS, cann
 from autotune.files.configs_csv import TILE, Candidates, Group, cells_of, read_candidates
 from autotune.files.frames import Rows, as_frame, with_types
 from autotune.keywords import FilePath, ProblemKeywords, refuse_others, with_listed_keywords
@@ -78,8 +79,8 @@ def with_scores(frame: pd.DataFrame, candidates: Candidates) -> Scores:
             results["filled_in"][unnamed] = [
                 f"kernel={group.kernel.name} {text}".strip() for text in results["filled_in"][unnamed]
             ]
-        if len((legal := group.legal()).rows):
-            for name, column in _predict(legal).items():
+        for legal, space in _by_default(group.legal()):
+            for name, column in _predict(legal, space).items():
                 results[name][legal.rows] = np.round(column, _DECIMALS) if name in _NUMBERS else column
     results = {"legal": reasons == "", "reason": reasons} | results
     if "source" in frame and "time_us" in frame:  # it speaks of the time_us that is replaced
@@ -91,10 +92,18 @@ def with_scores(frame: pd.DataFrame, candidates: Candidates) -> Scores:
     )
 
 
-def _predict(group: Group) -> dict[str, Any]:
+def _by_default(group: Group) -> list[tuple[Group, dict[str, str]]]:
+    """Parts rows by the settings of their default. A bank cannot change the layout, so NZ weights have their own."""
+    stays_nz = (group.configs["layout"] == NZ) & (group.target == cann.TARGET.name)
+    return [
+        (group.select(rows), space) for rows, space in ((~stays_nz, {}), (stays_nz, {"layout": "nz"})) if rows.any()
+    ]
+
+
+def _predict(group: Group, space: dict[str, str]) -> dict[str, Any]:
     jobs = -1 if len(group.rows) > THREAD_ROWS else 1
     batch = Batch.of_kernel(group.problem, group.kernel, group.configs).timed(jobs)
-    defaults, place = default_of_each(batch, make_settings(batch.problem_of(0), target=group.target), jobs)
+    defaults, place = default_of_each(batch, make_settings(batch.problem_of(0), target=group.target, space=space), jobs)
     gains, names = gains_over(defaults, place, batch), [TARGETS[each.target].default_is for each in defaults.kernels]
     over = np.array([*names, ""], object)[defaults.kernel_index]  # a row with no kernel has index -1
     return (

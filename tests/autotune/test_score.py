@@ -105,3 +105,10 @@ def test_a_row_with_groups_and_a_batch_is_refused():
     rows = [{"base_m": 64, "base_n": 64, "base_k": 128, "groups": 4, "batch": batch} for batch in (1, 3)]
     with pytest.raises(autotune.InputError, match=r"row 1.*no batch"):
         autotune.score(rows, m=90, k=512, n=512)
+
+
+@pytest.mark.parametrize("layout", ["nd", "nz"])
+def test_the_operators_own_tiling_gains_nothing_in_either_layout(layout):
+    shape = {"m": 160, "k": 4096, "n": 768, "dtype": "bf16", "chip": "910b3", "target": "cann"}
+    default = autotune.search(**shape, space={"layout": layout}, trials=1).default
+    assert autotune.score([default.config], **shape)["gain"].item() == 0
