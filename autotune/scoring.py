@@ -19,7 +19,7 @@ from autotune.space.settings import make_settings
 from autotune.table.sources import MEASURED, MODEL
 from autotune.tuning.defaults import default_of_each
 from autotune.tuning.leaderboard import range_columns
-from autotune.tuning.policy import gains_over
+from autotune.tuning.policy import Baselines
 from hwmodel.instructions import PIPE_NAMES
 
 _PIPE_TIMES = {f"time_{pipe}_us": f"{pipe}_us" for pipe in PIPE_NAMES}
@@ -104,7 +104,8 @@ def _predict(group: Group, space: dict[str, str]) -> dict[str, Any]:
     jobs = -1 if len(group.rows) > THREAD_ROWS else 1
     batch = Batch.of_kernel(group.problem, group.kernel, group.configs).timed(jobs)
     defaults, place = default_of_each(batch, make_settings(batch.problem_of(0), target=group.target, space=space), jobs)
-    gains, names = gains_over(defaults, place, batch), [TARGETS[each.target].default_is for each in defaults.kernels]
+    gains = Baselines(defaults).gains(place, batch)
+    names = [TARGETS[each.target].default_is for each in defaults.kernels]
     over = np.array([*names, ""], object)[defaults.kernel_index]  # a row with no kernel has index -1
     return (
         {"time_us": batch.time_us, **range_columns(batch)}

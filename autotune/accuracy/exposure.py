@@ -17,6 +17,7 @@ import numpy as np
 
 from ascend_kernels.batch import Batch
 from ascend_kernels.config import PLAIN, STREAM_K, adds_slices
+from ascend_kernels.labels import record_labels
 from ascend_kernels.timing.roofline import physical_limits
 from autotune.accuracy.error_model import ErrorModel
 from autotune.accuracy.likeness import coordinates_of, distance_from, landmark_array
@@ -169,5 +170,5 @@ def exposure_of(batch: Batch, errors: ErrorModel, predictions: np.ndarray | None
         unmeasured=unmeasured,
         order=batch.field_labels(("order", "block_m", "block_n")),
         kernel=kernels[batch.kernel_index],
-        config=batch.field_labels(c.dtype.names or ()),
+        config=record_labels(c),
     )

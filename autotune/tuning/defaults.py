@@ -34,7 +34,7 @@ class Defaults:
         )
         self._nothing = self._known = Batch.of(problem, [], settings.offered).at(np.zeros(0, int))
         self._displaced = self._nothing  # the defaults that are not the fallback
-        self._tilings = lru_cache(1)(self._work_out_tilings)
+        self._tilings, self._contenders = map(lru_cache(1), (self._work_out_tilings, self._work_out_contenders))
 
     def at(self, m: np.ndarray) -> Batch:
         """Gives the default at each of these m, as `fallbacks` does."""
@@ -90,6 +90,10 @@ class Defaults:
 
     def contenders(self, ms: np.ndarray) -> Batch:
         """Gives the configs of which, at each m, the fastest is the default."""
+        return self._contenders(tuple(ms.tolist()))
+
+    def _work_out_contenders(self, listed: tuple[int, ...]) -> Batch:
+        ms = np.array(listed, int)
         if self.is_users:
             baselines = self.baselines(ms)
             return baselines[np.all([baselines.legal(), *(each(baselines) for each in self.settings.filters)], axis=0)]

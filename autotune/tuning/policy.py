@@ -7,6 +7,7 @@ if it reaches `min_gain` and the low end of its range is above zero.
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from enum import IntFlag
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from ascend_kernels.config import BODY_FIELDS, NZ
 from ascend_kernels.numerics.spot_check import spot_check
 from ascend_kernels.rule import Hazard
 from autotune.accuracy.error_model import errors_of
-from autotune.accuracy.exposure import exposure_of
+from autotune.accuracy.exposure import Exposure, exposure_of
 from autotune.accuracy.uncertainty import GainRanges, gain_ranges_of
 from autotune.tuning.defaults import Defaults
 
@@ -89,7 +90,7 @@ class Policy:
 
     def _gains_over(self, baselines_at: Callable[[np.ndarray], Batch], batch: Batch) -> GainRanges:
         ms, place_of_m = np.unique(batch.m, return_inverse=True)
-        return gains_over(baselines_at(ms), place_of_m, batch, measured=self.measured)
+        return _baselines(baselines_at, tuple(ms.tolist())).gains(place_of_m, batch, measured=self.measured)
 
     def assured_us(self, batch: Batch) -> np.ndarray:
         """Gives each row's time by the low end of its gain, or infinity if it does not clear its margin.
@@ -155,18 +156,33 @@ class Policy:
                 return
 
 
-def gains_over(baselines: Batch, places: np.ndarray, batch: Batch, *, measured: bool = False) -> GainRanges:
-    """Compares each timed row with the baseline at its place. All is NaN where that takes forever.
+class Baselines:
+    """Timed rows to compare others with."""
 
-    Measured gains get no range here.
-    """
-    exists = np.isfinite(baselines.time_us)
-    columns = np.full((len(GainRanges._fields), len(batch)), np.nan)
-    if len(rows := np.flatnonzero(exists[places])) and not measured:
-        errors = errors_of(batch.problem.chip)
-        theirs = exposure_of(baselines[exists], errors)[(np.cumsum(exists) - 1)[places[rows]]]
-        columns[:, rows] = gain_ranges_of(exposure_of(batch[rows], errors), theirs, errors)
-    return GainRanges(*columns)._replace(gain=1 - batch.time_us / np.where(exists, baselines.time_us, np.nan)[places])
+    def __init__(self, batch: Batch):
+        self._batch, self._exists, self._errors = batch, np.isfinite(batch.time_us), errors_of(batch.problem.chip)
+
+    @cached_property
+    def _exposure(self) -> Exposure:
+        return exposure_of(self._batch[self._exists], self._errors)
+
+    def gains(self, places: np.ndarray, batch: Batch, *, measured: bool = False) -> GainRanges:
+        """Compares each timed row with the baseline at its place. All is NaN where that takes forever.
+
+        Measured gains get no range here.
+        """
+        exists, errors = self._exists, self._errors
+        columns = np.full((len(GainRanges._fields), len(batch)), np.nan)
+        if len(rows := np.flatnonzero(exists[places])) and not measured:
+            theirs = self._exposure[(np.cumsum(exists) - 1)[places[rows]]]
+            columns[:, rows] = gain_ranges_of(exposure_of(batch[rows], errors), theirs, errors)
+        baseline_us = np.where(exists, self._batch.time_us, np.nan)[places]
+        return GainRanges(*columns)._replace(gain=1 - batch.time_us / baseline_us)
+
+
+@lru_cache(2)  # a search asks for its default and its fallback a dozen times
+def _baselines(baselines_at: Callable[[np.ndarray], Batch], ms: tuple[int, ...]) -> Baselines:
+    return Baselines(baselines_at(np.array(ms, int)))
 
 
 def fault(batch: Batch, row: int, passed_tiles: set[Hashable] | None = None) -> str:
