@@ -13,7 +13,6 @@ import numpy as np
 
 from ascend_kernels.batch import Batch
 from ascend_kernels.config import BODY_FIELDS, NZ
-from ascend_kernels.numerics.spot_check import spot_check
 from ascend_kernels.rule import Hazard
 from autotune.accuracy.error_model import errors_of
 from autotune.accuracy.exposure import Exposure, exposure_of
@@ -187,6 +186,8 @@ def _baselines(baselines_at: Callable[[np.ndarray], Batch], ms: tuple[int, ...])
 
 def fault(batch: Batch, row: int, passed_tiles: set[Hashable] | None = None) -> str:
     """Says why a config must not be handed out, by its rules and by executing one tile of each kind; else ""."""
+    from ascend_kernels.numerics.spot_check import spot_check  # its ml_dtypes takes half a second to import
+
     problem, (kernel, config) = batch.problem_of(row), batch.proposal(row)
     if broken := kernel.broken_rules(problem, config):
         return broken[0]

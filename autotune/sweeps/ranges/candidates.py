@@ -163,7 +163,8 @@ class Pool:
         for kernel, _, own in rows.by_kernel():
             owner, codes = self._schedules(kernel, own, neutral)
             problem = self._problem.with_sizes(m=own.m[owner])
-            bounds = roofline(problem, Columns(problem, codes, kernel.derived)).rounded_us
+            with np.errstate(all="ignore"):  # an illegal row may divide by zero
+                bounds = roofline(problem, Columns(problem, codes, kernel.derived)).rounded_us
             best = np.lexsort((bounds, owner))
             best = best[rank_within(owner[best]) < count]
             problem = self._problem.with_sizes(m=problem.m[best])  # type: ignore[index]

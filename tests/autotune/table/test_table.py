@@ -16,7 +16,6 @@ from ascend_kernels.emit.program import Program
 from ascend_kernels.problem import make_problem
 from ascend_kernels.targets import find_kernel
 from ascend_kernels.timing.predict import predict
-from autotune.tuning import policy
 
 K, N = 1024, 2080
 TO = 300
@@ -111,7 +110,7 @@ def test_a_config_that_fails_its_check_is_not_handed_out(tmp_path, monkeypatch):
     def check(problem, config, _):
         return type("Verdict", (), {"passed": config != bad, "message": "wrong sums"})
 
-    monkeypatch.setattr(policy, "spot_check", check)
+    monkeypatch.setattr("ascend_kernels.numerics.spot_check.spot_check", check)
     table = autotune.sweep(shapes=shapes, out=tmp_path / "b").table
     assert all(table.lookup(m=m, k=512, n=512).config != bad for m in range(200, 241))
 

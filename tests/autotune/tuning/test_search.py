@@ -10,7 +10,6 @@ from ascend_kernels.problem import make_problem
 from ascend_kernels.timing.predict import predict
 from autotune.options import SearchOptions
 from autotune.samplers.named import SAMPLERS
-from autotune.tuning import policy
 from autotune.tuning import search as tuner
 from draws import legal_configs, size
 
@@ -131,12 +130,15 @@ def test_splitting_k_wins_on_a_small_output_unless_sums_must_keep_their_order():
 def test_a_config_that_fails_verification_is_never_handed_out(monkeypatch):
     first = autotune.search(**SHAPE).recommended
     monkeypatch.setattr(
-        policy, "spot_check", lambda p, config, _: Verdict(config != first.config, "rule", "wrong sums", {})
+        "ascend_kernels.numerics.spot_check.spot_check",
+        lambda p, config, _: Verdict(config != first.config, "rule", "wrong sums", {}),
     )
     result = autotune.search(**SHAPE)
     assert first.config not in (result.recommended.config, result.best.config)
     assert result.leaderboard["reason"].str.contains("wrong sums").sum() == 1
-    monkeypatch.setattr(policy, "spot_check", lambda p, config, _: Verdict(False, "rule", "wrong sums", {}))
+    monkeypatch.setattr(
+        "ascend_kernels.numerics.spot_check.spot_check", lambda p, config, _: Verdict(False, "rule", "wrong sums", {})
+    )
     with pytest.raises(autotune.NoConfigError, match="wrong sums"):
         autotune.search(**SHAPE)
 
