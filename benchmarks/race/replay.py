@@ -1,6 +1,7 @@
 """The lap on real measurements: trials until one is within 2% of the fastest of a shape's published timings.
 
 - It takes each shape for which `matmul_v3.csv` has at least LEAST_ROWS timed rows that target cann can run.
+  They are from chiangyueh/profiling, which timed MatMulV3 under bank entries on a 910B3.
 - Every tuner picks among those rows, and a trial gives the measured time. Nobody is given the default.
 - Our timing constants are fitted from their priors on the shipped measurements, without any row of the shape.
 - Some rows differ only in fields that the kernel ignores. They stay separate trials: the rivals tell them apart by one

@@ -27,7 +27,8 @@ from benchmarks.race.scores import Cost, OverError
 
 Objective = Callable[[int], tuple[float, float]]  # from a row of the grid to the time that is seen, and the true time
 _MANY = 10**9
-_MOST_REPEATS = 200  # of known configs in a row, after which a strategy is stuck
+# A strategy is stuck after so many known configs, or so many checks of legality, without a new trial.
+_MOST_REPEATS, _MOST_CHECKS = 200, 2000
 
 
 class _StuckError(Exception):
@@ -115,13 +116,23 @@ class _Runner(Runner):
 class _Searchspace(Searchspace):
     """Kernel Tuner's space, from a list of the legal configs, which spares it its own solver."""
 
-    def __init__(self, grid: Grid):
+    def __init__(self, heat: Heat):
+        grid, self._heat, self._trials, self._checks = heat.grid, heat, 0, 0
         lines = {row: _CacheLine(grid.values, point) for point, row in grid.rows.items()}
         super().__init__(None, None, None, from_cache={"tune_params": grid.values, "cache": lines})
 
+    def is_param_config_valid(self, param_config: Point) -> bool:
+        """In a small space, the genetic strategy can look for a new child for ever."""
+        self._trials, self._checks = len(self._heat.seen), self._checks * (self._trials == len(self._heat.seen)) + 1
+        if self._checks > max(_MOST_CHECKS, self.size):
+            raise _StuckError
+        return super().is_param_config_valid(param_config)
+
 
 def _kernel_tuner(strategy: str, heat: Heat, start: Point | None, **settings: Any) -> None:
-    heat.searchspace = heat.searchspace or _Searchspace(heat.grid)
+    heat.searchspace = heat.searchspace or _Searchspace(heat)
+    if "popsize" in settings:  # it refuses a first sample that is larger than the space
+        settings["popsize"] = min(settings["popsize"], len(heat.grid.rows))
     takes_start = start and strategy not in ("bayes_opt", "random_sample")
     options = Options(
         tune_params=heat.grid.values,
@@ -178,7 +189,7 @@ RIVALS: dict[str, Rival] = {
     "Kernel Tuner, local search": _strategy("greedy_ils", max_fevals=_MANY),
     "Kernel Tuner, local search in small steps": _strategy("greedy_ils", max_fevals=_MANY, neighbor="adjacent"),
     "Kernel Tuner, annealing": _strategy("simulated_annealing", max_fevals=200),
-    "Kernel Tuner, Bayesian": _strategy("bayes_opt", max_fevals=_MANY),
+    "Kernel Tuner, Bayesian": _strategy("bayes_opt", max_fevals=_MANY, popsize=20),
     "Kernel Tuner, Bayesian after 5 trials": _strategy("bayes_opt", max_fevals=_MANY, popsize=5),
     "Optuna TPE": _tpe,
     "Optuna TPE after 5 trials": partial(_tpe, n_startup_trials=5, multivariate=True),
