@@ -31,7 +31,7 @@ def best_known(space: Space, times_of: TimesOf, starts: np.ndarray) -> float:
         part = space.parts[index]
         place = list(part.split(np.array([number - space.firsts[index]])))
         for side in (0, 1, 0):
-            place[side], _ = (part.bodies, part.schedules)[side].of_groups(part.bodies.group[place[0]])
+            place[side], _ = (part.bodies, part.schedules)[side].of_bundles(part.bodies.bundle[place[0]])
             times = times_of(part.batch(space.problem, *np.broadcast_arrays(*place)))
             place[side] = place[side][[times.argmin()]]
             best = min(best, float(times.min()))

@@ -14,7 +14,7 @@ from ascend_kernels.targets import cann
 from autotune.auditing import wording
 from autotune.auditing.findings import Findings, Row
 from autotune.files.outputs import OutputFolder
-from autotune.sweeps.tasks import weight_of
+from autotune.sweeps.assignments import weight_of
 from autotune.tuning.text import microseconds
 
 REPORT, SWEEP_FILE = FILES = ("report.html", "sweep.yaml")

@@ -19,9 +19,9 @@ from autotune.files.fingerprint import digest
 from autotune.options import SearchOptions
 from autotune.samplers.traits import SIDES
 from autotune.shortlisting import distinct_in, promising
+from autotune.sweeps.assignments import make_assignments
 from autotune.sweeps.job import Job
 from autotune.sweeps.ranges.searches import anchors
-from autotune.sweeps.tasks import make_tasks
 from autotune.tuning.measurements import UNTUNED_COLUMN
 from autotune.tuning.search import Search
 from hwmodel.support.errors import InputError, NoConfigError, unknown
@@ -59,9 +59,14 @@ def make_plan(job: Job, options: SearchOptions, top: int) -> tuple[Data, list[st
     if any(each.options.evaluator != SearchOptions().evaluator for each in job.shapes):
         raise InputError("the sweep names an evaluator of its own; remove it, since the kit does the measuring")
     shapes, notes, lines = [], [], evaluator.lines
-    for task in make_tasks(job):
-        for m in sorted({*task.listed, *(anchors(task.low, task.high) if task.low < task.high else ())}):
-            search = Search(task.problem.with_sizes(m=m), replace(task.options, evaluator=evaluator))
+    for assignment in make_assignments(job):
+        for m in sorted(
+            {
+                *assignment.listed,
+                *(anchors(assignment.low, assignment.high) if assignment.low < assignment.high else ()),
+            }
+        ):
+            search = Search(assignment.problem.with_sizes(m=m), replace(assignment.options, evaluator=evaluator))
             try:
                 shapes.append(_shape(search, lines, top))
             except NoConfigError as error:

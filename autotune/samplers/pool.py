@@ -65,7 +65,7 @@ class Pool:
         part, found = self._space.parts[index], []
         body, schedule = part.split(np.array([number - self._space.firsts[index]]))
         bodies, schedules = (
-            _some(rows.of_groups(part.bodies.group[body])[0]) for rows in (part.bodies, part.schedules)
+            _some(rows.of_bundles(part.bodies.bundle[body])[0]) for rows in (part.bodies, part.schedules)
         )
         for pairs in (np.broadcast_arrays(bodies, schedule), np.broadcast_arrays(body, schedules)):
             batch = _fastest_first(self._admitted(part.batch(self._space.problem, *pairs).timed()))

@@ -25,8 +25,8 @@ from autotune.samplers.traits import SIZE_FIELDS, is_power_of_two
 from autotune.space.space import Rows, Space
 from hwmodel.timing.transfers import LINE_BYTES
 
-# Where a config lies in the space: its number, and within its kernel's part its group, body and schedule.
-PLACE = np.dtype([(name, np.int64) for name in ("number", "part", "group", "body", "schedule", "method")])
+# Where a config lies in the space: its number, and within its kernel's part its bundle, body and schedule.
+PLACE = np.dtype([(name, np.int64) for name in ("number", "part", "bundle", "body", "schedule", "method")])
 # Gives, for timed rows, the default's time at which each would be recommended: infinite for one that is barred.
 Judge = Callable[[Batch], np.ndarray]
 TILE_FIELDS, METHOD_FIELDS = fields_with(Role.TILE), fields_with(Role.METHOD)
@@ -87,7 +87,7 @@ class Screened:
 
     @property
     def tile_labels(self) -> np.ndarray:
-        return labels_of(self.places["part"], self.places["group"])
+        return labels_of(self.places["part"], self.places["bundle"])
 
 
 def screen(
@@ -196,12 +196,12 @@ class _PartScreening:
         self.problem, self.jobs = space.problem, jobs
         self.seen = np.zeros(0, np.int64)
         schedules = self.part.schedules
-        self.groups = np.flatnonzero(self.part.sizes)
-        self.bounds = np.concatenate([self._bounds(rows) for rows in _blocks(len(schedules.group))])
-        self.tile_bounds = np.minimum.reduceat(self.bounds, schedules.starts[self.groups])
+        self.bundles = np.flatnonzero(self.part.sizes)
+        self.bounds = np.concatenate([self._bounds(rows) for rows in _blocks(len(schedules.bundle))])
+        self.tile_bounds = np.minimum.reduceat(self.bounds, schedules.starts[self.bundles])
 
     def _bounds(self, schedules: np.ndarray) -> np.ndarray:
-        any_body = self.part.bodies.starts[self.part.schedules.group[schedules]]
+        any_body = self.part.bodies.starts[self.part.schedules.bundle[schedules]]
         bounds = roofline(self.problem, self.part.columns(any_body, schedules)).rounded_us
         return np.broadcast_to(bounds, len(schedules))
 
@@ -211,14 +211,14 @@ class _PartScreening:
     def open(self, best_bound: float, seeds: Batch, breadth: float) -> Screened:
         """Times the promising tiles, each with its most promising schedule and its likeliest body."""
         order = np.argsort(self.tile_bounds, kind="stable")
-        groups = self.groups[order]
-        tiles = self.part.batch(self.problem, self.part.bodies.starts[groups], self.part.schedules.starts[groups])
+        bundles = self.bundles[order]
+        tiles = self.part.batch(self.problem, self.part.bodies.starts[bundles], self.part.schedules.starts[bundles])
         rank = rank_within(_method_labels(tiles))
         is_near = self.tile_bounds[order] < (1 + _NEAR_BOUND * breadth) * best_bound
         is_promising = (rank < _LEAST_TILES_PER_METHOD) | (is_near & (rank < _MOST_TILES_PER_METHOD * breadth))
-        groups = groups[is_promising | _has_tile(tiles, seeds)]
-        schedules, _ = _best_rows(self.part.schedules, groups, self.bounds.__getitem__, 1)
-        bodies, owner = _best_rows(self.part.bodies, groups, self._dislike, 1)
+        bundles = bundles[is_promising | _has_tile(tiles, seeds)]
+        schedules, _ = _best_rows(self.part.schedules, bundles, self.bounds.__getitem__, 1)
+        bodies, owner = _best_rows(self.part.bodies, bundles, self._dislike, 1)
         return self._time(bodies, schedules[owner])
 
     def every_tile(self) -> Batch:
@@ -229,24 +229,24 @@ class _PartScreening:
             odd = sum(~is_power_of_two(sizes[name]) for name in SIZE_FIELDS if name in sizes)
             return self._dislike(bodies) + _DISLIKE_OF_ODD_SIZE * odd
 
-        groups = self.groups[np.argsort(self.tile_bounds, kind="stable")]
-        tiles = self.part.batch(self.problem, self.part.bodies.starts[groups], self.part.schedules.starts[groups])
-        groups = groups[first_of_each(tiles.field_labels((*TILE_FIELDS, "layout")))]
-        schedules, _ = _best_rows(self.part.schedules, groups, self.bounds.__getitem__, 1)
-        bodies = [_best_rows(self.part.bodies, groups, score, 1)[0] for score in (self._dislike, round_first)]
+        bundles = self.bundles[np.argsort(self.tile_bounds, kind="stable")]
+        tiles = self.part.batch(self.problem, self.part.bodies.starts[bundles], self.part.schedules.starts[bundles])
+        bundles = bundles[first_of_each(tiles.field_labels((*TILE_FIELDS, "layout")))]
+        schedules, _ = _best_rows(self.part.schedules, bundles, self.bounds.__getitem__, 1)
+        bodies = [_best_rows(self.part.bodies, bundles, score, 1)[0] for score in (self._dislike, round_first)]
         return self._time(np.concatenate(bodies), np.tile(schedules, len(bodies))).batch
 
     def vary_schedule(self, leaders: np.ndarray, count: int) -> Screened:
-        schedules, owner = _best_rows(self.part.schedules, leaders["group"], self.bounds.__getitem__, count)
+        schedules, owner = _best_rows(self.part.schedules, leaders["bundle"], self.bounds.__getitem__, count)
         return self._time(leaders["body"][owner], schedules)
 
     def vary_body(self, leaders: np.ndarray, count: int) -> Screened:
-        bodies, owner = _best_rows(self.part.bodies, leaders["group"], self._dislike, count)
+        bodies, owner = _best_rows(self.part.bodies, leaders["bundle"], self._dislike, count)
         return self._time(bodies, leaders["schedule"][owner])
 
     def _dislike(self, bodies: np.ndarray) -> np.ndarray:
         """Scores bodies low for what engineers try first: long steps, chunks of whole lines, and more buffers."""
-        any_schedule = self.part.schedules.starts[self.part.bodies.group[bodies]]
+        any_schedule = self.part.schedules.starts[self.part.bodies.bundle[bodies]]
         c, element_bytes = self.part.columns(bodies, any_schedule), self.problem.format.bits / 8
         sizes = [("base_k", c.base_k), ("scale_k_l1", c.scale_k_l1 + 1)]
         for chunk in (c.k_l1_a, c.k_l1_b):
@@ -265,7 +265,7 @@ class _PartScreening:
         self.seen = np.concatenate([self.seen, numbers])
         batch, places = self.part.batch(self.problem, bodies, schedules).timed(self.jobs), np.empty(len(numbers), PLACE)
         places["number"], places["part"], places["method"] = self.first + numbers, self.index, _method_labels(batch)
-        places["group"], places["body"], places["schedule"] = self.part.bodies.group[bodies], bodies, schedules
+        places["bundle"], places["body"], places["schedule"] = self.part.bodies.bundle[bodies], bodies, schedules
         return Screened(batch, places, batch.time_us)
 
 
@@ -274,10 +274,10 @@ def _blocks(count: int) -> Iterator[np.ndarray]:
 
 
 def _best_rows(
-    table: Rows, groups: np.ndarray, score: Callable[[np.ndarray], np.ndarray], count: int
+    table: Rows, bundles: np.ndarray, score: Callable[[np.ndarray], np.ndarray], count: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Gives the `count` lowest-scoring rows of each group, and for each the place of its group in `groups`."""
-    rows, owner = table.of_groups(groups)
+    """Gives the `count` lowest-scoring rows of each bundle, and for each the place of its bundle in `bundles`."""
+    rows, owner = table.of_bundles(bundles)
     order = np.lexsort((score(rows), owner))
     best = order[rank_within(owner[order]) < count]
     return rows[best], owner[best]

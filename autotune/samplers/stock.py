@@ -139,10 +139,12 @@ class _Axes:
         """Gives the number of an untried config: of the point's kernel, then with the nearest tile, then the rest."""
         ranks = self._ranks(point)
         for part, first in sorted(self._parts, key=lambda each: each[0].kernel.name != point.get(KERNEL)):
-            groups = np.flatnonzero(part.sizes)
-            tiles = {n: c for n, c in part.schedules.at(part.schedules.starts[groups]).items() if n in part.group_axes}
-            for group in groups[np.argsort(self._distance(ranks, tiles, len(groups)), kind="stable")]:
-                for number in (first + self._by_distance(ranks, part, group, len(taken) + 1)).tolist():
+            bundles = np.flatnonzero(part.sizes)
+            tiles = {
+                n: c for n, c in part.schedules.at(part.schedules.starts[bundles]).items() if n in part.bundle_axes
+            }
+            for bundle in bundles[np.argsort(self._distance(ranks, tiles, len(bundles)), kind="stable")]:
+                for number in (first + self._by_distance(ranks, part, bundle, len(taken) + 1)).tolist():
                     if number not in taken:
                         return number
         raise LookupError("every legal config has been tried")
@@ -153,9 +155,9 @@ class _Axes:
         codes[EXTRA] = int(np.argmax([len(each.items() & point.items()) for each in extras]))
         return {name: int(abs(known - codes.get(name, 0)).argmin()) for name, known in self._codes.items()}
 
-    def _by_distance(self, ranks: Mapping[str, int], part: KernelSpace, group: int, count: int) -> np.ndarray:
-        """Gives the numbers of a group's `count` nearest configs."""
-        (bodies, _), (schedules, _) = (table.of_groups(np.array([group])) for table in (part.bodies, part.schedules))
+    def _by_distance(self, ranks: Mapping[str, int], part: KernelSpace, bundle: int, count: int) -> np.ndarray:
+        """Gives the numbers of a bundle's `count` nearest configs."""
+        (bodies, _), (schedules, _) = (table.of_bundles(np.array([bundle])) for table in (part.bodies, part.schedules))
         to_body = self._distance(ranks, part.bodies.at(bodies), len(bodies))
         to_schedule = self._distance(ranks, part.schedules.at(schedules), len(schedules))
         nearest = np.argsort(np.add.outer(to_body, to_schedule), None, "stable")[:count]
@@ -172,10 +174,10 @@ class _Axes:
 
 def _all_codes(part: KernelSpace, names: Sequence[str]) -> dict[str, np.ndarray]:
     """Gives the codes that these fields have in each body and each schedule, with one partner for each."""
-    bodies = np.flatnonzero(part.sizes[part.bodies.group])
-    schedules = np.flatnonzero(part.sizes[part.schedules.group])
+    bodies = np.flatnonzero(part.sizes[part.bodies.bundle])
+    schedules = np.flatnonzero(part.sizes[part.schedules.bundle])
     columns = part.columns(
-        np.concatenate([bodies, part.bodies.starts[part.schedules.group[schedules]]]),
-        np.concatenate([part.schedules.starts[part.bodies.group[bodies]], schedules]),
+        np.concatenate([bodies, part.bodies.starts[part.schedules.bundle[schedules]]]),
+        np.concatenate([part.schedules.starts[part.bodies.bundle[bodies]], schedules]),
     )
     return {name: np.unique(getattr(columns, name)) for name in names}

@@ -44,14 +44,14 @@ def nearest_legal(
 
 
 def _nearest_in(part: KernelSpace, wish: Wish) -> np.ndarray:
-    """Bodies and schedules pair freely within a group, so each group's nearest of each are found apart."""
-    groups = np.flatnonzero(part.sizes)
+    """Bodies and schedules pair freely within a bundle, so each bundle's nearest of each are found apart."""
+    bundles = np.flatnonzero(part.sizes)
 
     def nearest_rows(table: Rows) -> np.ndarray:
-        distances = np.broadcast_to(wish.distance(table.at()), table.group.shape)
-        return np.lexsort((distances, table.group))[table.starts[groups]]
+        distances = np.broadcast_to(wish.distance(table.at()), table.bundle.shape)
+        return np.lexsort((distances, table.bundle))[table.starts[bundles]]
 
-    configs = part.columns(nearest_rows(part.bodies), nearest_rows(part.schedules)).records(len(groups))
+    configs = part.columns(nearest_rows(part.bodies), nearest_rows(part.schedules)).records(len(bundles))
     return configs[[wish.distance({name: configs[name] for name in FIELDS}).argmin()]]
 
 

@@ -18,12 +18,14 @@ def number_of(space: Space, proposal: Proposal) -> int | None:
         return None
     index = settings.kernels.index(kernel)
     part, codes = space.parts[index], encode(config) | {EXTRA: settings.extras.index(extras)}
-    groups = np.flatnonzero(part.sizes)
-    tile = {name: codes[name] for name in part.group_axes}
-    its_bodies, _ = part.bodies.of_groups(part.bodies.group[_matching(part.bodies, part.bodies.starts[groups], tile)])
+    bundles = np.flatnonzero(part.sizes)
+    tile = {name: codes[name] for name in part.bundle_axes}
+    its_bodies, _ = part.bodies.of_bundles(
+        part.bodies.bundle[_matching(part.bodies, part.bodies.starts[bundles], tile)]
+    )
     for body in _matching(part.bodies, its_bodies, codes)[:1]:
-        of_its_group, _ = part.schedules.of_groups(part.bodies.group[[body]])
-        for schedule in _matching(part.schedules, of_its_group, codes)[:1]:
+        of_its_bundle, _ = part.schedules.of_bundles(part.bodies.bundle[[body]])
+        for schedule in _matching(part.schedules, of_its_bundle, codes)[:1]:
             numbers = space.firsts[index] + part.numbers(np.array([body]), np.array([schedule]))
             if space.proposals(numbers)[0].config == config:  # derived fields must agree as well
                 return int(numbers[0])
@@ -40,8 +42,8 @@ def number_alike(space: Space, proposal: Proposal, names: Collection[str]) -> in
     codes[EXTRA] = settings.extras.index(extras)
     for part, first in zip(space.parts, space.firsts, strict=True):
         if part.kernel is kernel or KERNEL not in names:
-            bodies = _matching(part.bodies, np.arange(len(part.bodies.group)), codes)
-            schedules, owner = part.schedules.of_groups(part.bodies.group[bodies])
+            bodies = _matching(part.bodies, np.arange(len(part.bodies.bundle)), codes)
+            schedules, owner = part.schedules.of_bundles(part.bodies.bundle[bodies])
             columns, fits = part.columns(bodies[owner], schedules), np.ones(len(owner), bool)
             for name, code in codes.items() if len(owner) else ():
                 fits &= getattr(columns, name) == code

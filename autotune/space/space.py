@@ -1,8 +1,8 @@
 """The search space: every kernel's axes crossed, and pruned by its rules.
 
 A kernel's configs are *bodies* (a tile and its buffering) times *schedules* (order, cores, tail split, edge merge).
-Schedules depend on the tile but seldom on its buffering, so the two are listed apart and joined by *group*. That
-counts and indexes millions of configs with thousands of rows.
+Schedules depend on the tile but seldom on its buffering, so the two are listed apart and joined by *bundle*:
+the bodies and schedules of one tile, which pair freely. That indexes millions of configs with thousands of rows.
 """
 
 from collections import Counter
@@ -30,7 +30,7 @@ SCHEDULE_AXES = (*SCHEDULE_FIELDS, EXTRA)
 REDUNDANT = "redundant"
 MAX_ROWS = 20_000_000  # of one step of crossing
 
-_GROUP = "group"
+_BUNDLE = "bundle"
 _TILE_AXES = fields_with(Role.QUIRK, Role.METHOD, Role.TILE)  # what schedules always depend on
 
 
@@ -109,12 +109,12 @@ def _gather(column: Ints, places: np.ndarray, *_: object) -> Ints:
 
 
 class Rows:
-    """Bodies or schedules, sorted by group."""
+    """Bodies or schedules, sorted by bundle."""
 
-    def __init__(self, values: dict[str, Ints], group: np.ndarray, groups: int):
-        self._values, self._order = values, np.argsort(group.astype(np.min_scalar_type(groups)), kind="stable")
-        self.group = group[self._order]
-        self.counts = np.bincount(group, minlength=groups)
+    def __init__(self, values: dict[str, Ints], bundle: np.ndarray, bundles: int):
+        self._values, self._order = values, np.argsort(bundle.astype(np.min_scalar_type(bundles)), kind="stable")
+        self.bundle = bundle[self._order]
+        self.counts = np.bincount(bundle, minlength=bundles)
         self.starts = np.cumsum(self.counts) - self.counts
 
     def at(self, rows: Ints = slice(None)) -> dict[str, Ints]:
@@ -123,7 +123,7 @@ class Rows:
 
     def only(self, rows: np.ndarray) -> "Rows":
         """Keeps some rows, which must be in order."""
-        return Rows(self.at(rows), self.group[rows], len(self.counts))
+        return Rows(self.at(rows), self.bundle[rows], len(self.counts))
 
     def __contains__(self, name: str) -> bool:
         return name in self._values
@@ -136,11 +136,11 @@ class Rows:
         places = self._order[rows]
         return {name: partial(_gather, column, places) for name, column in self._values.items()}
 
-    def of_groups(self, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """All rows of these groups, and for each the place of its group in `groups`."""
-        counts = self.counts[groups]
-        owner = np.repeat(np.arange(len(groups)), counts)
-        return np.arange(len(owner)) + (self.starts[groups] - np.cumsum(counts) + counts)[owner], owner
+    def of_bundles(self, bundles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """All rows of these bundles, and for each the place of its bundle in `bundles`."""
+        counts = self.counts[bundles]
+        owner = np.repeat(np.arange(len(bundles)), counts)
+        return np.arange(len(owner)) + (self.starts[bundles] - np.cumsum(counts) + counts)[owner], owner
 
 
 class KernelSpace:
@@ -156,8 +156,8 @@ class KernelSpace:
         bodies.cross(BODY_FIELDS)
         keys = [name for name in _TILE_AXES if name in bodies.values]
         while True:
-            group, schedules = _start_schedules(bodies, keys)
-            groups = len(schedules.weights)
+            bundle, schedules = _start_schedules(bodies, keys)
+            bundles = len(schedules.weights)
             try:
                 schedules.cross(SCHEDULE_AXES)
                 break
@@ -166,18 +166,18 @@ class KernelSpace:
                     raise
                 keys.append(str(unbound.name))
         self._problem, self.rejected, self.example = problem, schedules.rejected, schedules.example
-        self.group_axes = keys
-        self.bodies = Rows(bodies.values, group, groups)
-        self.schedules = Rows(schedules.values, schedules.values[_GROUP], groups)
-        self.sizes = self.bodies.counts * self.schedules.counts  # configs in each group
+        self.bundle_axes = keys
+        self.bodies = Rows(bodies.values, bundle, bundles)
+        self.schedules = Rows(schedules.values, schedules.values[_BUNDLE], bundles)
+        self.sizes = self.bodies.counts * self.schedules.counts  # configs in each bundle
         self.legal = int(self.sizes.sum())
 
     def only(self, bodies: np.ndarray | None = None, schedules: np.ndarray | None = None) -> "KernelSpace":
         """Keeps the configs of some bodies or some schedules, which must be in order."""
         part = copy(self)
         part.bodies = self.bodies if bodies is None else self.bodies.only(bodies)
-        schedules = np.arange(len(self.schedules.group)) if schedules is None else schedules
-        part.schedules = self.schedules.only(schedules[part.bodies.counts[self.schedules.group[schedules]] > 0])
+        schedules = np.arange(len(self.schedules.bundle)) if schedules is None else schedules
+        part.schedules = self.schedules.only(schedules[part.bodies.counts[self.schedules.bundle[schedules]] > 0])
         part.sizes = part.bodies.counts * part.schedules.counts
         part.legal = int(part.sizes.sum())
         return part
@@ -193,16 +193,16 @@ class KernelSpace:
 
     def numbers(self, bodies: np.ndarray, schedules: np.ndarray) -> np.ndarray:
         """The inverse of `split`."""
-        group = self.bodies.group[bodies]
-        first = (np.cumsum(self.sizes) - self.sizes)[group] + schedules - self.schedules.starts[group]
-        return first + (bodies - self.bodies.starts[group]) * self.schedules.counts[group]
+        bundle = self.bodies.bundle[bodies]
+        first = (np.cumsum(self.sizes) - self.sizes)[bundle] + schedules - self.schedules.starts[bundle]
+        return first + (bodies - self.bodies.starts[bundle]) * self.schedules.counts[bundle]
 
     def split(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The bodies and schedules of the configs with these numbers, from 0 up to `legal`."""
         ends = np.cumsum(self.sizes)
-        group = np.searchsorted(ends, numbers, side="right")
-        body, schedule = np.divmod(numbers - ends[group] + self.sizes[group], self.schedules.counts[group])
-        return self.bodies.starts[group] + body, self.schedules.starts[group] + schedule
+        bundle = np.searchsorted(ends, numbers, side="right")
+        body, schedule = np.divmod(numbers - ends[bundle] + self.sizes[bundle], self.schedules.counts[bundle])
+        return self.bodies.starts[bundle] + body, self.schedules.starts[bundle] + schedule
 
 
 def _axes(kernel: Kernel, settings: Settings) -> dict[str, Sequence[int] | None]:
@@ -227,7 +227,7 @@ def _rules(kernel: Kernel, settings: Settings) -> list[Rule]:
 
 
 def _start_schedules(bodies: _Crossing, keys: Sequence[str]) -> tuple[np.ndarray, _Crossing]:
-    """Each body's group, and a crossing that starts with one row for each group."""
+    """Each body's bundle, and a crossing that starts with one row for each bundle."""
     label, labels = np.zeros(len(bodies.weights), np.int64), 1
     for name in keys:
         if np.ndim(column := bodies.values[name]) and len(column):
@@ -240,7 +240,7 @@ def _start_schedules(bodies: _Crossing, keys: Sequence[str]) -> tuple[np.ndarray
         for name, column in bodies.values.items()
         if name in keys or not np.ndim(column)
     }
-    values[_GROUP] = np.arange(len(weights))
+    values[_BUNDLE] = np.arange(len(weights))
     return label, replace(bodies, values=values, weights=weights, rejected=bodies.rejected.copy())
 
 

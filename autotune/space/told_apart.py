@@ -21,7 +21,7 @@ from autotune.space.settings import EXTRA, KERNEL
 from autotune.space.space import KernelSpace, Space
 
 _METHOD = tuple(name for name in fields_with(Role.METHOD) if name != "layout")
-_SPARE_BODIES = 8  # of one command in one group, in case the plainest has a hazard
+_SPARE_BODIES = 8  # of one command in one bundle, in case the plainest has a hazard
 
 
 def told_apart(
@@ -38,12 +38,12 @@ def told_apart(
 
     commands, batches = [], []
     for index, (part, rows) in enumerate(zip(parts, bodies, strict=True)):
-        group, columns = part.bodies.group[rows], _body_columns(part, rows)
+        bundle, columns = part.bodies.bundle[rows], _body_columns(part, rows)
         own = _labels(columns, BODY_FIELDS, received, len(rows))
         commands.append(
-            labels_of(own, _schedule_sets(part, received)[group], index * (KERNEL in received))[: len(rows)]
+            labels_of(own, _schedule_sets(part, received)[bundle], index * (KERNEL in received))[: len(rows)]
         )
-        batches.append(part.batch(space.problem, rows, part.schedules.starts[group]))
+        batches.append(part.batch(space.problem, rows, part.schedules.starts[bundle]))
     batch = Batch.join(*batches)
     distance = np.broadcast_to(wish.distance({name: batch.configs[name] for name in FIELDS}), len(batch))
     order = np.lexsort((batch.kernel_index != batch.kernels.index(kernel), distance, ~admitted(batch)))
@@ -62,19 +62,19 @@ def _labels(columns: Columns, names: Collection[str], received: Collection[str],
 
 
 def _body_columns(part: KernelSpace, bodies: np.ndarray) -> Columns:
-    return part.columns(bodies, part.schedules.starts[part.bodies.group[bodies]])
+    return part.columns(bodies, part.schedules.starts[part.bodies.bundle[bodies]])
 
 
 def _schedule_labels(part: KernelSpace, received: Collection[str]) -> np.ndarray:
-    group = part.schedules.group
-    columns = part.columns(part.bodies.starts[group], np.arange(len(group)))
-    return _labels(columns, (*SCHEDULE_FIELDS, EXTRA), received, len(group))
+    bundle = part.schedules.bundle
+    columns = part.columns(part.bodies.starts[bundle], np.arange(len(bundle)))
+    return _labels(columns, (*SCHEDULE_FIELDS, EXTRA), received, len(bundle))
 
 
 def _schedule_sets(part: KernelSpace, received: Collection[str]) -> np.ndarray:
-    """Labels the groups by all that the program receives of their schedules."""
+    """Labels the bundles by all that the program receives of their schedules."""
     sums = np.zeros(len(part.sizes), np.int64)
-    np.add.at(sums, part.schedules.group, _schedule_labels(part, received))
+    np.add.at(sums, part.schedules.bundle, _schedule_labels(part, received))
     return sums
 
 
@@ -85,11 +85,11 @@ def _nearest(labels: np.ndarray, distance: np.ndarray | float, count: int) -> np
 
 
 def _with_plain_schedules(part: KernelSpace, received: Collection[str], wish: Wish) -> KernelSpace:
-    labels = labels_of(_schedule_labels(part, received), part.schedules.group)
+    labels = labels_of(_schedule_labels(part, received), part.schedules.bundle)
     return part.only(schedules=_nearest(labels, wish.distance(part.schedules.at()), 1))
 
 
 def _plain_bodies(part: KernelSpace, received: Collection[str], wish: Wish) -> np.ndarray:
-    rows = np.flatnonzero(part.sizes[part.bodies.group])
-    labels = labels_of(_labels(_body_columns(part, rows), BODY_FIELDS, received, len(rows)), part.bodies.group[rows])
+    rows = np.flatnonzero(part.sizes[part.bodies.bundle])
+    labels = labels_of(_labels(_body_columns(part, rows), BODY_FIELDS, received, len(rows)), part.bodies.bundle[rows])
     return rows[_nearest(labels, wish.distance(part.bodies.at(rows)), _SPARE_BODIES)]

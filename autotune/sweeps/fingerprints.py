@@ -59,7 +59,7 @@ def _by_name(value: Any) -> Any:
 def job_fingerprint(job: Job) -> str:
     """Of what was asked for. The same job may be run again with a newer model, or more measurements."""
     shapes = [
-        [each.name, each.problem.to_dict(), each.spans, described(each.options), each.calls] for each in job.shapes
+        [each.name, each.problem.to_dict(), each.m_ranges, described(each.options), each.calls] for each in job.shapes
     ]
     return digest([shapes, job.max_kernels])
 

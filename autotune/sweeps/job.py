@@ -7,14 +7,14 @@ from typing import Any
 
 from ascend_kernels.problem import Problem
 from autotune.options import SearchOptions
-from autotune.sweeps.spans import Span
+from autotune.sweeps.m_ranges import MRange
 
 
 @dataclass(frozen=True)
 class Shape:
     name: str
     problem: Problem  # at its highest m
-    spans: tuple[Span, ...]
+    m_ranges: tuple[MRange, ...]
     options: SearchOptions  # with its target named
     calls: int | None = None  # in one forward pass, or in a profile
     m_at_tokens: Mapping[int, int] | None = None  # of a model's layer, for those of the job's tokens at which it runs

@@ -18,13 +18,13 @@ from ascend_kernels.config import Config, encode
 from ascend_kernels.kernel import LADDER, Kernel
 from ascend_kernels.targets import TARGETS, find_kernel
 from autotune.space.space import SCHEDULE_AXES
-from autotune.sweeps.ranges.fill import Done, Piece, curve_of, figures_at
+from autotune.sweeps.assignments import Assignment
+from autotune.sweeps.ranges.fill import Done, Section, curve_of, figures_at
 from autotune.sweeps.ranges.searches import cautious_us
-from autotune.sweeps.tasks import Task
 from autotune.tuning.search import Search
 
 _MOST_BUILDS = 256  # that are compared
-_POINTS_PER_PIECE = 48
+_POINTS_PER_SECTION = 48
 _MOST_COMBINATIONS = 5000
 _UNCOVERED = 1000.0  # in place of the slowdown where a build cannot run
 
@@ -35,15 +35,19 @@ def _build(kernel: Kernel, config: Config) -> tuple[tuple[str, Any], ...]:
     return ("kernel", kernel.name), *((name, config[name]) for name in fields)
 
 
-def _builds(task: Task, rows: Sequence[dict[str, Any]]) -> Iterator[tuple[tuple[str, Any], ...]]:
-    return (_build(find_kernel(task.problem, row["kernel"], task.options.target), row["config"]) for row in rows)
+def _builds(assignment: Assignment, rows: Sequence[dict[str, Any]]) -> Iterator[tuple[tuple[str, Any], ...]]:
+    return (
+        _build(find_kernel(assignment.problem, row["kernel"], assignment.options.target), row["config"]) for row in rows
+    )
 
 
 def _by_machine(done: Done) -> list[Done]:
     """Each dtype and chip needs builds of its own."""
-    parts: dict[tuple[str, str], list[tuple[Task, Piece]]] = {}
-    for task, piece in done:
-        parts.setdefault((task.problem.dtype_label, task.problem.chip.spec), []).append((task, piece))
+    parts: dict[tuple[str, str], list[tuple[Assignment, Section]]] = {}
+    for assignment, section in done:
+        parts.setdefault((assignment.problem.dtype_label, assignment.problem.chip.spec), []).append(
+            (assignment, section)
+        )
     return list(parts.values())
 
 
@@ -53,26 +57,30 @@ def builds_used(done: Done) -> int:
     return max((len({b for t, p in part for b in _builds(t, p["entries"])}) for part in parts), default=0)
 
 
-def limited_tasks(done: Done, limit: int) -> list[Task]:
-    """The tasks to run again with fewer builds."""
-    tasks = []
+def limited_assignments(done: Done, limit: int) -> list[Assignment]:
+    """The assignments to run again with fewer builds."""
+    assignments = []
     for part in _by_machine(done):
         if builds_used(part) > limit:
             builds = _best_builds(part, limit)
             allowed = {tuple(build.items()) for build in builds}
-            tasks += [replace(t, builds=builds) for t, p in part if not allowed.issuperset(_builds(t, p["entries"]))]
-    return tasks
+            assignments += [
+                replace(t, builds=builds) for t, p in part if not allowed.issuperset(_builds(t, p["entries"]))
+            ]
+    return assignments
 
 
 def _best_builds(done: Done, limit: int) -> tuple[Config, ...]:
     votes: Counter[tuple[tuple[str, Any], ...]] = Counter()
-    for task, piece in done:
-        votes.update(2 * list(_builds(task, piece["entries"])))
-        votes.update(set(_builds(task, [each for search in piece["searches"] for each in search["candidates"]])))
-        search = Search(task.problem, task.options)
-        votes.update(dict.fromkeys((_build(*each) for each in search.contenders()), len(piece["entries"])))
+    for assignment, section in done:
+        votes.update(2 * list(_builds(assignment, section["entries"])))
+        votes.update(
+            set(_builds(assignment, [each for search in section["searches"] for each in search["candidates"]]))
+        )
+        search = Search(assignment.problem, assignment.options)
+        votes.update(dict.fromkeys((_build(*each) for each in search.contenders()), len(section["entries"])))
     builds = [dict(build) for build, _ in votes.most_common(_MOST_BUILDS)]
-    parts = [_slowdowns(task, piece, builds) for task, piece in done]
+    parts = [_slowdowns(assignment, section, builds) for assignment, section in done]
     slowdowns = np.concatenate(parts, axis=1)
     weights = np.concatenate(
         [np.full(len(own.T), w / len(own.T)) for own, w in zip(parts, _weights(done), strict=True)]
@@ -81,24 +89,24 @@ def _best_builds(done: Done, limit: int) -> tuple[Config, ...]:
 
 
 def _weights(done: Done) -> list[float]:
-    """A shape counts by its calls and its mean time, which its pieces share equally."""
-    pieces: dict[Any, list[float]] = {}
-    keys = [(task.group, task.low if task.low == task.high else 0) for task, _ in done]
-    for key, (_, piece) in zip(keys, done, strict=True):
-        pieces.setdefault(key, []).append(float(curve_of(piece)[1].mean()))
-    calls = [sum(shape.calls or 1 for shape in task.shapes) for task, _ in done]
-    return [count * float(np.mean(pieces[key])) / len(pieces[key]) for key, count in zip(keys, calls, strict=True)]
+    """A shape counts by its calls and its mean time, which its sections share equally."""
+    sections: dict[Any, list[float]] = {}
+    keys = [(assignment.group, assignment.low if assignment.low == assignment.high else 0) for assignment, _ in done]
+    for key, (_, section) in zip(keys, done, strict=True):
+        sections.setdefault(key, []).append(float(curve_of(section)[1].mean()))
+    calls = [sum(shape.calls or 1 for shape in assignment.shapes) for assignment, _ in done]
+    return [count * float(np.mean(sections[key])) / len(sections[key]) for key, count in zip(keys, calls, strict=True)]
 
 
-def _slowdowns(task: Task, piece: Piece, builds: Sequence[Config]) -> np.ndarray:
-    """Gives each build's time over the free table's, at some m of the piece.
+def _slowdowns(assignment: Assignment, section: Section, builds: Sequence[Config]) -> np.ndarray:
+    """Gives each build's time over the free table's, at some m of the section.
 
     Both count only the low end of their gain, so that an unsure config does not push out a default.
     """
-    search, all_m = Search(task.problem, task.options), curve_of(piece)[0]
-    places = np.unique(np.linspace(0, len(all_m) - 1, _POINTS_PER_PIECE).astype(int))
+    search, all_m = Search(assignment.problem, assignment.options), curve_of(section)[0]
+    places = np.unique(np.linspace(0, len(all_m) - 1, _POINTS_PER_SECTION).astype(int))
     ms = all_m[places].astype(int)
-    free = pd.DataFrame([figures_at(piece, m) for m in ms])
+    free = pd.DataFrame([figures_at(section, m) for m in ms])
     free_gains = 1 - free["time_us"] / free["default_us"]
     free_us = cautious_us(free["time_us"].to_numpy(), free_gains.to_numpy(), free["gain_low"].to_numpy())
     slowdowns = np.full((len(builds), len(ms)), _UNCOVERED)
@@ -106,11 +114,11 @@ def _slowdowns(task: Task, piece: Piece, builds: Sequence[Config]) -> np.ndarray
         if not (kernel := next((each for each in search.settings.kernels if each.name == build["kernel"]), None)):
             continue
         if len(build) == 1:  # it is tiled anew for each m, as in the searches
-            searches = piece["searches"]
+            searches = section["searches"]
             ratios = [s["slowdowns"].get(build["kernel"], np.inf) for s in searches]
             own[:] = np.interp(ms, [s["m"] for s in searches], np.minimum(ratios, _UNCOVERED))
         else:
-            problem = task.problem.with_sizes(m=ms)
+            problem = assignment.problem.with_sizes(m=ms)
             configs = kernel.records(problem, encode(build), len(ms))
             rows = Batch.of_kernel(problem, kernel, configs, search.settings.offered)
             runs = search.settings.usable(rows)
@@ -143,12 +151,12 @@ def cost_of_limit(free: Done, limited: Done, limit: int) -> dict[str, Any]:
 
     It also says where the limit leaves the table furthest behind the default.
     """
-    before = {(task.group, task.low): curve_of(piece)[:2] for task, piece in free}
+    before = {(assignment.group, assignment.low): curve_of(section)[:2] for assignment, section in free}
     costs, over_default = [], []
-    for task, piece in limited:
-        (m, free_us), (own_m, own_us, default_us) = before[task.group, task.low], curve_of(piece)
-        costs.append((task, m, np.maximum(np.interp(m, own_m, own_us) / free_us - 1, 0)))
-        over_default.append((task, own_m, np.nan_to_num(own_us / default_us - 1)))
+    for assignment, section in limited:
+        (m, free_us), (own_m, own_us, default_us) = before[assignment.group, assignment.low], curve_of(section)
+        costs.append((assignment, m, np.maximum(np.interp(m, own_m, own_us) / free_us - 1, 0)))
+        over_default.append((assignment, own_m, np.nan_to_num(own_us / default_us - 1)))
     mean = float(np.average([own.mean() for *_, own in costs], weights=_weights(limited))) if limited else 0.0
     return {
         **{"limit": limit, "used": builds_used(limited), "mean_cost": round(mean, 5)},
@@ -157,11 +165,14 @@ def cost_of_limit(free: Done, limited: Done, limit: int) -> dict[str, Any]:
     }
 
 
-def _worst(shares: Sequence[tuple[Task, np.ndarray, np.ndarray]]) -> tuple[float, str]:
-    """Finds the highest positive share among each task's m, and names its problem."""
+def _worst(shares: Sequence[tuple[Assignment, np.ndarray, np.ndarray]]) -> tuple[float, str]:
+    """Finds the highest positive share among each assignment's m, and names its problem."""
     worst, where = 0.0, ""
-    for task, ms, own in shares:
+    for assignment, ms, own in shares:
         if own.max() > worst:
             m = int(ms[own.argmax()])
-            worst, where = round(float(own.max()), 5), str(replace(task, problem=task.problem.with_sizes(m=m), low=m))
+            worst, where = (
+                round(float(own.max()), 5),
+                str(replace(assignment, problem=assignment.problem.with_sizes(m=m), low=m)),
+            )
     return worst, where

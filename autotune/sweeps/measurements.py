@@ -8,22 +8,25 @@ import numpy as np
 
 from ascend_kernels.kernel import Proposal
 from autotune.space.settings import Settings
+from autotune.sweeps.assignments import Assignment
 from autotune.sweeps.entries import Pin
-from autotune.sweeps.tasks import Task
 from autotune.table.sources import MEASURED, MODEL
 from autotune.tuning.measurements import MeasuredConfigs, MeasurementsFile, decide
 from autotune.tuning.policy import Policy
 from hwmodel.support.errors import InputError
 
 
-def with_measurements(tasks: Sequence[Task], path: Path) -> tuple[list[Task], str]:
-    """Gives the tasks, each with its own rows of the file, and a note on how many rows belong to the sweep."""
-    readings = dict.fromkeys((task.options.target, task.problem.chip) for task in tasks)
+def with_measurements(assignments: Sequence[Assignment], path: Path) -> tuple[list[Assignment], str]:
+    """Gives the assignments, each with its own rows of the file, and a note on how many rows belong to the sweep."""
+    readings = dict.fromkeys((assignment.options.target, assignment.problem.chip) for assignment in assignments)
     files = {(target, chip): MeasurementsFile(path, target, chip) for target, chip in readings}
     socs, any_file = dict.fromkeys(chip.name for _, chip in files), next(iter(files.values()))
     if len(socs) > 1 and len(unnamed := any_file.lines_without_chip):
         raise InputError(f"{path}, line {unnamed[0]}: name the chip that ran it; the sweep has {', '.join(socs)}")
-    rows = [files[task.options.target, task.problem.chip].of(task.problem, task.low) for task in tasks]
+    rows = [
+        files[assignment.options.target, assignment.problem.chip].of(assignment.problem, assignment.low)
+        for assignment in assignments
+    ]
     used, usable = set[int]().union(*rows), set[int]().union(*(each.usable for each in files.values()))
     unused = {
         "have no measured time, or no legal tiling of the target": any_file.row_count - len(usable),
@@ -31,7 +34,7 @@ def with_measurements(tasks: Sequence[Task], path: Path) -> tuple[list[Task], st
     }
     reasons = "".join(f"; {count} {why}" for why, count in unused.items() if count)
     return (
-        [replace(task, measured=tuple(own.values())) for task, own in zip(tasks, rows, strict=True)],
+        [replace(assignment, measured=tuple(own.values())) for assignment, own in zip(assignments, rows, strict=True)],
         f"{len(used)} of the {any_file.row_count} rows of {path.name} are measurements of the sweep's shapes{reasons}.",
     )
 

@@ -11,8 +11,8 @@ from autotune.models.blocks import Layer
 from autotune.models.layers import Model, read_model
 from autotune.models.runtimes import RUNTIMES
 from autotune.sweeps.job import Shape
+from autotune.sweeps.m_ranges import MRange, holds, nearest_below, parse_m_ranges
 from autotune.sweeps.scope import PlacedError, Scope, blaming, inside, keyed, path_in
-from autotune.sweeps.spans import Span, holds, nearest_below, parse_spans
 from autotune.sweeps.stored_layouts import first_target_with_nz
 from hwmodel.support.errors import InputError
 from hwmodel.support.parsing import one_of, whole_number
@@ -30,7 +30,7 @@ class ModelShapes:
             if key not in given:
                 raise PlacedError(f"model: {key} is missing")
         with blaming("model.tokens"):
-            self._tokens = parse_spans(given["tokens"])
+            self._tokens = parse_m_ranges(given["tokens"])
         with blaming("model"):
             tp, ep, self._dp = (whole_number(key, given.get(key, 1)) for key in ("tp", "ep", "dp"))
             if self._dp < 1:
@@ -48,7 +48,7 @@ class ModelShapes:
         self.files = self._model.files
         self.name = _model_name(self._model, {"tp": tp, "ep": ep, "dp": self._dp})
         powers = (2**power for power in range(32) if holds(self._tokens, 2**power))
-        self.token_counts = tuple(sorted({*powers, *(end for span in self._tokens for end in span)}))
+        self.token_counts = tuple(sorted({*powers, *(end for m_range in self._tokens for end in m_range)}))
         self._remarks: dict[str, dict[str, None]] = {}  # each sentence, with the layers that take the place of its {}
         if ep > tp and "dp" not in given:
             self._remark(f"Layers other than the experts get all tokens. If ranks share them, give dp: {ep // tp}.")
@@ -81,20 +81,20 @@ class ModelShapes:
             self._remark("Training changes the weights in every step, so allow_nz is ignored.")
             scopes = [_over(scopes[0], {"allow_nz": False})]
         with blaming(inside(place, "m")):
-            spans = parse_spans(own["m"]) if "m" in own else self._spans(layer)
+            m_ranges = parse_m_ranges(own["m"]) if "m" in own else self._m_ranges(layer)
         runs_at = {
-            tokens: nearest_below(spans, self._rows(layer, tokens))
+            tokens: nearest_below(m_ranges, self._rows(layer, tokens))
             for tokens in self.token_counts
             if not layer.prefill_only or self._trains or -(-tokens // self._dp) > self._decode_tokens
         }
-        sizes = {"m": max(high for _, high in spans), "k": layer.k, "n": layer.n}
+        sizes = {"m": max(high for _, high in m_ranges), "k": layer.k, "n": layer.n}
         scope = self._with_checkpoint(scopes[0], layer, sizes, place)
         if self._runtime:
             scope = self._as_served(scope, layer, sizes, place)
         problem, options = scope.checked(sizes, place)
         if options.target == ANY.name and "target" not in scopes[0].values:
             self._remark("Only the generic kernel runs {}, so there is no default to gain on, and no export.", layer)
-        forward = Shape(layer.layer, problem, spans, options, layer.count, runs_at, outer.variant)
+        forward = Shape(layer.layer, problem, m_ranges, options, layer.count, runs_at, outer.variant)
         if "forward" in self._passes:
             yield forward
         if self._trains and layer.experts:
@@ -105,7 +105,7 @@ class ModelShapes:
     def _rows(self, layer: Layer, tokens: int) -> int:
         return layer.rows(tokens if layer.experts and self._experts_alone else -(-tokens // self._dp))
 
-    def _spans(self, layer: Layer) -> tuple[Span, ...]:
+    def _m_ranges(self, layer: Layer) -> tuple[MRange, ...]:
         return tuple(sorted({(self._rows(layer, low), self._rows(layer, high)) for low, high in self._tokens}))
 
     def _with_checkpoint(self, scope: Scope, layer: Layer, sizes: Mapping[str, int], place: str) -> Scope:
@@ -157,17 +157,17 @@ class ModelShapes:
             yield replace(forward, name=f"{forward.name}.dgrad", problem=problem, options=options)
         if "wgrad" not in self._passes:
             return
-        if any(low < high for low, high in forward.spans):
+        if any(low < high for low, high in forward.m_ranges):
             raise PlacedError("model.passes: wgrad sums over the tokens, so list their counts in place of a range")
         # Both operands are activations, which nobody can repack as NZ beforehand.
         plain = {"space": {**scope.values.get("space", {}), "layout": ["nd"]}}
         scope = _over(scope, {"trans_a": True, "trans_b": False, **plain})
         m, n = (p.n, p.k) if p.trans_b else (p.k, p.n)
-        for rows, _ in forward.spans:
+        for rows, _ in forward.m_ranges:
             problem, options = scope.checked({"m": m, "k": rows, "n": n}, place)
             runs_at = {tokens: m for tokens, own in (forward.m_at_tokens or {}).items() if own == rows}
-            name, spans = f"{forward.name}.wgrad", ((m, m),)
-            yield Shape(name, problem, spans, options, forward.calls, runs_at, forward.variant)
+            name, m_ranges = f"{forward.name}.wgrad", ((m, m),)
+            yield Shape(name, problem, m_ranges, options, forward.calls, runs_at, forward.variant)
 
 
 def _model_name(model: Model, ranks: Mapping[str, int]) -> str:

@@ -7,9 +7,9 @@ import numpy as np
 from ascend_kernels.targets import cann
 from ascend_kernels.targets.cann.reach import probably_runs_matmul_v2
 from autotune.profiles.operators import reads_bank
+from autotune.sweeps.assignments import Assignment
 from autotune.sweeps.entries import FIGURES, EntryData, rounded
 from autotune.sweeps.job import Shape
-from autotune.sweeps.tasks import Task
 
 PROFILE = "your profiled time"
 
@@ -44,15 +44,17 @@ def is_out_of_reach(shape: Shape) -> bool:
     return shape.options.target == cann.TARGET.name and bool(shape.op) and not reads_bank(shape.op, shape.problem)
 
 
-def settled_caveats(task: Task) -> list[str]:
-    """Gives the guess at which operator runs a task's problem, where the profile has made it needless."""
-    is_settled = all(shape.op for shape in task.shapes) and probably_runs_matmul_v2(task.problem)
-    return cann.TARGET.caveats(task.problem)[:1] if is_settled else []
+def settled_caveats(assignment: Assignment) -> list[str]:
+    """Gives the guess at which operator runs an assignment's problem, where the profile has made it needless."""
+    is_settled = all(shape.op for shape in assignment.shapes) and probably_runs_matmul_v2(assignment.problem)
+    return cann.TARGET.caveats(assignment.problem)[:1] if is_settled else []
 
 
-def with_profile(task: Task, entry: EntryData) -> EntryData:
+def with_profile(assignment: Assignment, entry: EntryData) -> EntryData:
     """Gives a table's entry with the fastest profiled time of its m, if there is one."""
-    shapes = [each for each in task.shapes if each.profiled_us and entry["m_min"] == each.problem.m == entry["m_max"]]
+    shapes = [
+        each for each in assignment.shapes if each.profiled_us and entry["m_min"] == each.problem.m == entry["m_max"]
+    ]
     if not shapes:
         return entry
     shape = min(shapes, key=lambda each: each.profiled_us or np.inf)

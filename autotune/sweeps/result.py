@@ -21,7 +21,7 @@ class SweepResult:
     summary: pd.DataFrame
     forward_pass: pd.DataFrame  # empty without a model or calls
     notes: list[str]
-    computed: int  # tasks, each one m or a stretch of a range
+    computed: int  # assignments, each one m or a stretch of a range
     reused: int
 
     @property

@@ -1,4 +1,4 @@
-"""A sweep, from top to bottom: cut into tasks, reuse or work out each, put the pieces together, write the folder."""
+"""A sweep, from top to bottom: cut into assignments, reuse or work out each, join them, write the folder."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -13,18 +13,18 @@ from autotune.files.plugins import importing_from
 from autotune.keywords import FilePath, OptionKeywords, ProblemKeywords, with_listed_keywords
 from autotune.options import SearchOptions
 from autotune.sweeps import workers
+from autotune.sweeps.assignments import Assignment, make_assignments
 from autotune.sweeps.job import Job, Shape
-from autotune.sweeps.max_kernels import cost_of_limit, limited_tasks
+from autotune.sweeps.m_ranges import describe
+from autotune.sweeps.max_kernels import cost_of_limit, limited_assignments
 from autotune.sweeps.measurements import with_measurements
 from autotune.sweeps.progress import progress_of
-from autotune.sweeps.ranges.fill import Done, Outcomes, Piece, PieceMaker
+from autotune.sweeps.ranges.fill import Done, Outcomes, Section, SectionMaker
 from autotune.sweeps.result import SweepResult
-from autotune.sweeps.spans import describe
 from autotune.sweeps.spec import read_job
 from autotune.sweeps.store import Folder, claimed
 from autotune.sweeps.summary import forward_passes, summary
 from autotune.sweeps.table import in_one_layout, table_data
-from autotune.sweeps.tasks import Task, make_tasks
 from autotune.table import Table, python_module
 from autotune.table.file import table_text
 from autotune.tuning.result import SearchResult
@@ -68,15 +68,15 @@ def sweep(
     jobs = job.jobs if jobs is None else SearchOptions(jobs=jobs).jobs
     with importing_from(job.folder):
         try:
-            tasks = make_tasks(job)
+            assignments = make_assignments(job)
         except InputError as error:
             raise InputError(f"{source}: {error}" if isinstance(source, str | Path) else str(error)) from None
         if job.measurements:
-            tasks, note = with_measurements(tasks, job.measurements)
+            assignments, note = with_measurements(assignments, job.measurements)
             job = replace(job, notes=(*job.notes, note))
         with workers.connected(scheduler) as client, claimed(Path(out), job, overwrite) as folder:
             run = _Run(folder, jobs, client, progress)
-            outcomes, cost = in_one_layout(run.outcomes(tasks)), None
+            outcomes, cost = in_one_layout(run.outcomes(assignments)), None
             if job.max_kernels:
                 outcomes, cost = run.with_few_kernels(outcomes, job.max_kernels)
             return run.finish(job, outcomes, cost)
@@ -88,15 +88,18 @@ def search_into(
     """One search, which writes what a sweep of its one shape writes."""
     options = replace(options, target=Search(problem, options).target)
     job = Job((Shape("", problem, ((problem.m, problem.m),), options),), Path.cwd(), measurements=measurements)
-    task, result = replace(make_tasks(job)[0], options=options), None
+    assignment, result = replace(make_assignments(job)[0], options=options), None
     if measurements:
-        result, [task] = Search(problem, options).run_with(measurements), with_measurements([task], measurements)[0]
+        result, [assignment] = (
+            Search(problem, options).run_with(measurements),
+            with_measurements([assignment], measurements)[0],
+        )
     with claimed(Path(out), job, overwrite) as folder:
         run = _Run(folder)
-        task = run.journalled(task)
-        folder.require_room_for([task])
-        maker = PieceMaker(task)
-        run.finish(job, [(task, folder.save(folder.key(task), task, maker.make()))], None)
+        assignment = run.journalled(assignment)
+        folder.require_room_for([assignment])
+        maker = SectionMaker(assignment)
+        run.finish(job, [(assignment, folder.save(folder.key(assignment), assignment, maker.make()))], None)
     return result or maker.searches.results[problem.m]
 
 
@@ -105,40 +108,47 @@ class _Run:
         self._folder, self._jobs, self._client, self._progress = folder, jobs, client, progress
         self._computed = self._reused = 0
 
-    def journalled(self, task: Task) -> Task:
+    def journalled(self, assignment: Assignment) -> Assignment:
         """Measurements are kept trial by trial, so that even a shape in flight resumes."""
-        if not task.measures or task.options.storage is not None:
-            return task
-        return replace(task, options=replace(task.options, storage=self._folder.path / "trials.journal"))
+        if not assignment.measures or assignment.options.storage is not None:
+            return assignment
+        return replace(assignment, options=replace(assignment.options, storage=self._folder.path / "trials.journal"))
 
-    def outcomes(self, tasks: Sequence[Task]) -> Outcomes:
-        keyed = {self._folder.key(task): self.journalled(task) for task in tasks}
-        pieces: dict[str, Piece | str] = {key: saved for key in keyed if (saved := self._folder.load(key))}
-        left = {key: task for key, task in keyed.items() if key not in pieces}
+    def outcomes(self, assignments: Sequence[Assignment]) -> Outcomes:
+        keyed = {self._folder.key(assignment): self.journalled(assignment) for assignment in assignments}
+        sections: dict[str, Section | str] = {key: saved for key in keyed if (saved := self._folder.load(key))}
+        left = {key: assignment for key, assignment in keyed.items() if key not in sections}
         self._folder.require_room_for(left.values())
-        self._computed, self._reused = self._computed + len(left), self._reused + len(pieces)
-        with progress_of(left.values(), len(pieces), self._progress) as on_end:
-            for key, piece in workers.outcomes(left, self._jobs, self._client):
-                pieces[key] = piece if isinstance(piece, str) else self._folder.save(key, left[key], piece)
+        self._computed, self._reused = self._computed + len(left), self._reused + len(sections)
+        with progress_of(left.values(), len(sections), self._progress) as on_end:
+            for key, section in workers.outcomes(left, self._jobs, self._client):
+                sections[key] = section if isinstance(section, str) else self._folder.save(key, left[key], section)
                 on_end(left[key])
-        return [(task, pieces[key]) for key, task in keyed.items()]
+        return [(assignment, sections[key]) for key, assignment in keyed.items()]
 
     def with_few_kernels(self, free: Outcomes, limit: int) -> tuple[Outcomes, dict[str, Any]]:
-        again = {(task.group, task.low): piece for task, piece in self.outcomes(limited_tasks(_done(free), limit))}
-        limited: list[tuple[Task, Piece | str]] = []
-        for task, piece in free:
-            new = again.get((task.group, task.low), piece)
-            if not isinstance(new, str) and not isinstance(piece, str):
-                new = new | {"searches": piece["searches"]}
-            limited.append((task, new))
+        again = {
+            (assignment.group, assignment.low): section
+            for assignment, section in self.outcomes(limited_assignments(_done(free), limit))
+        }
+        limited: list[tuple[Assignment, Section | str]] = []
+        for assignment, section in free:
+            new = again.get((assignment.group, assignment.low), section)
+            if not isinstance(new, str) and not isinstance(section, str):
+                new = new | {"searches": section["searches"]}
+            limited.append((assignment, new))
         return limited, cost_of_limit(_done(free), _done(limited), limit)
 
     def finish(self, job: Job, outcomes: Outcomes, max_kernels: dict[str, Any] | None) -> SweepResult:
         path, done = self._folder.path, _done(outcomes)
         failures = [
-            {"name": task.name, "problem": str(task), "error": piece if isinstance(piece, str) else _about_gaps(piece)}
-            for task, piece in outcomes
-            if isinstance(piece, str) or piece["gaps"]
+            {
+                "name": assignment.name,
+                "problem": str(assignment),
+                "error": section if isinstance(section, str) else _about_gaps(section),
+            }
+            for assignment, section in outcomes
+            if isinstance(section, str) or section["gaps"]
         ]
         table = Table(table_data(job, done, failures, max_kernels))
         shapes, passes = summary(job, outcomes), forward_passes(job, outcomes)
@@ -151,10 +161,10 @@ class _Run:
 
 
 def _done(outcomes: Outcomes) -> Done:
-    return [(task, piece) for task, piece in outcomes if not isinstance(piece, str)]
+    return [(assignment, section) for assignment, section in outcomes if not isinstance(section, str)]
 
 
-def _about_gaps(piece: Piece) -> str:
-    gaps = [describe(*gap) for gap in piece["gaps"]]
+def _about_gaps(section: Section) -> str:
+    gaps = [describe(*gap) for gap in section["gaps"]]
     more = f" and {len(gaps) - _LISTED_GAPS} more gaps" if len(gaps) > _LISTED_GAPS else ""
     return f"no legal config for m {', '.join(gaps[:_LISTED_GAPS])}{more}"

@@ -16,10 +16,10 @@ from autotune.files.frames import FRAME, where
 from autotune.files.plugins import importing_from
 from autotune.options import SearchOptions
 from autotune.sweeps.job import Job, Shape
+from autotune.sweeps.m_ranges import parse_m_ranges
 from autotune.sweeps.model_shapes import ModelShapes
 from autotune.sweeps.scope import PlacedError, Scope, blaming, inside, path_in
 from autotune.sweeps.shape_lists import read_shape_list
-from autotune.sweeps.spans import parse_spans
 from autotune.sweeps.stored_layouts import in_other_layout, with_nz_weights
 from hwmodel.support.errors import InputError
 from hwmodel.support.parsing import one_of, parse_shape, squash, whole_number
@@ -81,12 +81,15 @@ def _job(data: Any, overrides: Mapping[str, Any], folder: Path) -> Job:
                 yield from _shapes(Scope(home, scope.values, scope.places, scope.variant), item, place, remarks)
             yield from model.shapes(scope) if model else ()
 
-    shapes, spans, covered = [], 0, 0
+    shapes, m_ranges, covered = [], 0, 0
     with importing_from(folder):
         for shape in each_shape():
             shapes.append(shape)
-            spans, covered = spans + len(shape.spans), covered + sum(high - low + 1 for low, high in shape.spans)
-            if spans > MAX_SHAPES:
+            m_ranges, covered = (
+                m_ranges + len(shape.m_ranges),
+                covered + sum(high - low + 1 for low, high in shape.m_ranges),
+            )
+            if m_ranges > MAX_SHAPES:
                 raise too_many
             if covered > MAX_COVERED:
                 raise InputError(f"over the limit of {MAX_COVERED:,} values of m in all")
@@ -145,11 +148,11 @@ def _shapes(outer: Scope, item: Any, place: str, remarks: _Remarks) -> Iterator[
         label, op = _text("a name", own.get("name", "")), _text("op", own.get("op", ""))
         is_nz = one_of("layout", own.get("layout", "nd"), ("nd", "nz", "fractal_nz")) != "nd"
     with blaming(inside(place, "m")):
-        spans = parse_spans(sizes["m"])
-    if (calls or profiled_us) and (len(spans) > 1 or spans[0][0] < spans[0][1]):
+        m_ranges = parse_m_ranges(sizes["m"])
+    if (calls or profiled_us) and (len(m_ranges) > 1 or m_ranges[0][0] < m_ranges[0][1]):
         raise PlacedError(f"{place}: calls and profiled_us belong to a single m")
     for scope in scopes:
-        largest = sizes | {"m": max(high for _, high in spans)}
+        largest = sizes | {"m": max(high for _, high in m_ranges)}
         if op and (refusal := _refusal_of_common_target(outer, scope, largest, place)):
             _remark(remarks, f"left out, as {refusal}", label, scope.problem(largest, place))
             continue
@@ -159,9 +162,9 @@ def _shapes(outer: Scope, item: Any, place: str, remarks: _Remarks) -> Iterator[
             _remark(
                 remarks, f"tuned for ND weights, as target {options.target} has no NZ kernel for it", label, problem
             )
-        if problem.group_rows != "none" and list(spans) != [(problem.m, problem.m)]:
+        if problem.group_rows != "none" and list(m_ranges) != [(problem.m, problem.m)]:
             raise PlacedError(f"{place}: group_rows belongs to a single m; for several, give groups and a routing")
-        yield Shape(label, problem, spans, options, calls, variant=scope.variant, profiled_us=profiled_us, op=op)
+        yield Shape(label, problem, m_ranges, options, calls, variant=scope.variant, profiled_us=profiled_us, op=op)
 
 
 def _refusal_of_common_target(outer: Scope, scope: Scope, sizes: Mapping[str, Any], place: str) -> str | None:

@@ -12,9 +12,9 @@ from ascend_kernels.config import NZ
 from ascend_kernels.problem import Problem
 from ascend_kernels.rules.hardware import nz_format
 from ascend_kernels.targets import ANY, TARGETS, default_target, find_target
+from autotune.sweeps.assignments import weight_of
 from autotune.sweeps.job import Shape
 from autotune.sweeps.scope import Scope, blaming
-from autotune.sweeps.tasks import weight_of
 
 
 def first_target_with_nz(problem: Problem) -> str | None:

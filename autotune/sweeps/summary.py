@@ -8,12 +8,12 @@ import pandas as pd
 
 from ascend_kernels.config import FIELDS
 from ascend_kernels.problem import PROBLEM_FIELDS
+from autotune.sweeps.assignments import Assignment
 from autotune.sweeps.entries import FIGURES
 from autotune.sweeps.job import Job, Shape
+from autotune.sweeps.m_ranges import holds, nearest_below
 from autotune.sweeps.profiled import PROFILE, figures_of, keeps_own_kernel, over_profile, unchanged_figures
-from autotune.sweeps.ranges.fill import Outcomes, Piece, figures_at
-from autotune.sweeps.spans import holds, nearest_below
-from autotune.sweeps.tasks import Task
+from autotune.sweeps.ranges.fill import Outcomes, Section, figures_at
 from autotune.table.sources import MEASURED, MODEL
 from autotune.tuning.leaderboard import SEPARATOR
 
@@ -46,28 +46,33 @@ _PASS_COLUMNS = (
 )
 
 
-def _by_shape(outcomes: Outcomes) -> dict[int, list[tuple[Task, Piece | str]]]:
-    found: dict[int, list[tuple[Task, Piece | str]]] = {}
-    for task, piece in sorted(outcomes, key=lambda each: each[0].low):
-        for shape in task.shapes:
-            found.setdefault(id(shape), []).append((task, piece))
+def _by_shape(outcomes: Outcomes) -> dict[int, list[tuple[Assignment, Section | str]]]:
+    found: dict[int, list[tuple[Assignment, Section | str]]] = {}
+    for assignment, section in sorted(outcomes, key=lambda each: each[0].low):
+        for shape in assignment.shapes:
+            found.setdefault(id(shape), []).append((assignment, section))
     return found
 
 
-def _entry(piece: Piece, m: int) -> dict[str, Any] | None:
-    return next((each for each in piece["entries"] if each["m_min"] <= m <= each["m_max"]), None)
+def _entry(section: Section, m: int) -> dict[str, Any] | None:
+    return next((each for each in section["entries"] if each["m_min"] <= m <= each["m_max"]), None)
 
 
 def _figures(
-    shape: Shape, piece: Piece, entry: dict[str, Any], m: int, source: str
+    shape: Shape, section: Section, entry: dict[str, Any], m: int, source: str
 ) -> tuple[dict[str, float], str | None]:
     """Gives the FIGURES at one m (those of a measured entry, or else the predicted ones) and what they gain over."""
-    return over_profile(shape, figures_of(entry) if source == MEASURED else figures_at(piece, m), entry["gain_over"])
+    return over_profile(shape, figures_of(entry) if source == MEASURED else figures_at(section, m), entry["gain_over"])
 
 
 def summary(job: Job, outcomes: Outcomes) -> pd.DataFrame:
     by_shape = _by_shape(outcomes)
-    rows = [row for shape in job.shapes for task, piece in by_shape[id(shape)] for row in _rows(shape, task, piece)]
+    rows = [
+        row
+        for shape in job.shapes
+        for assignment, section in by_shape[id(shape)]
+        for row in _rows(shape, assignment, section)
+    ]
     extras = dict.fromkeys(name for row in rows for name in row)
     columns = ["name", *PROBLEM_FIELDS, "soc", "target", "kernel", *FIELDS]
     columns += [*(name for name in extras if name not in (*columns, *_RESULTS)), *_RESULTS]
@@ -75,28 +80,28 @@ def summary(job: Job, outcomes: Outcomes) -> pd.DataFrame:
     return frame.astype(dict.fromkeys(_NUMBERS, float))
 
 
-def _rows(shape: Shape, task: Task, piece: Piece | str) -> Iterator[dict[str, Any]]:
+def _rows(shape: Shape, assignment: Assignment, section: Section | str) -> Iterator[dict[str, Any]]:
     common = {"name": shape.name, **shape.problem.to_dict(), "soc": shape.problem.chip.name}
     common |= {"dtype": shape.problem.dtype_label, "profiled_us": shape.profiled_us}
     common |= {"target": shape.options.target, "calls": shape.calls}
-    if isinstance(piece, str):
-        yield common | {"m": nearest_below(shape.spans, task.high), "error": piece}
+    if isinstance(section, str):
+        yield common | {"m": nearest_below(shape.m_ranges, assignment.high), "error": section}
         return
-    searches = {each["m"]: each for each in piece["searches"]}
-    measured = (each["m_min"] for each in piece["entries"] if each["source"] == MEASURED)
-    ms = [m for m in sorted({*searches, *measured}) if holds(shape.spans, m)]
-    for m in ms or [nearest_below(shape.spans, task.high)]:
-        if entry := _entry(piece, m):
+    searches = {each["m"]: each for each in section["searches"]}
+    measured = (each["m_min"] for each in section["entries"] if each["source"] == MEASURED)
+    ms = [m for m in sorted({*searches, *measured}) if holds(shape.m_ranges, m)]
+    for m in ms or [nearest_below(shape.m_ranges, assignment.high)]:
+        if entry := _entry(section, m):
             search = searches.get(m, {})
             row = common | {"m": m, "kernel": entry["kernel"], **entry["config"], "source": entry["source"]}
             row |= {name: SEPARATOR.join(entry[name]) for name in ("hazards", "uncalibrated")}
-            figures, gain_over = _figures(shape, piece, entry, m, entry["source"])
+            figures, gain_over = _figures(shape, section, entry, m, entry["source"])
             row |= figures | {"gain": round(1 - figures["time_us"] / figures["default_us"], 5), "gain_over": gain_over}
             if search.get("source") == entry["source"]:
                 row |= {"best_us": search["best_us"], "default_kernel": search["default_kernel"]}
                 row["worth_measuring_us"] = search["worth_measuring"]
             yield row | {"leaderboard": search.get("leaderboard")}
-    for low, high in piece["gaps"]:
+    for low, high in section["gaps"]:
         yield common | {"m": low, "error": f"no legal config for m from {low} to {high}"}
 
 
@@ -123,18 +128,18 @@ def _pass(shapes: Sequence[Shape], tokens: int | None, by_shape: dict[int, Any])
     idle = {shape.name for shape in shapes} - {shape.name for shape, _ in running}
     terms, notes = [], {f"decode: without {name}" for name in idle}
     for shape, m in running:
-        piece = next(piece for task, piece in by_shape[id(shape)] if task.low <= m <= task.high)
-        if isinstance(piece, str) or not (entry := _entry(piece, m)):
+        section = next(section for assignment, section in by_shape[id(shape)] if assignment.low <= m <= assignment.high)
+        if isinstance(section, str) or not (entry := _entry(section, m)):
             notes.add("incomplete: a shape failed")
         else:
-            terms.append((shape, piece, entry, m))
+            terms.append((shape, section, entry, m))
     # A sum is of measured times only, or of predicted ones only.
     entries = [entry for _, _, entry, _ in terms]
     source = MEASURED if entries and all(entry["source"] == MEASURED for entry in entries) else MODEL
     sums = np.full(len(FIGURES), 0.0 if len(terms) == len(running) else np.nan)
     figures, overs = [], []
-    for shape, piece, entry, m in terms:
-        own, gain_over = _figures(shape, piece, entry, m, source)
+    for shape, section, entry, m in terms:
+        own, gain_over = _figures(shape, section, entry, m, source)
         if keeps_own_kernel(shape, own):
             own, gain_over = unchanged_figures(shape), PROFILE
             notes.add("shapes with no sure gain keep their profiled time")

@@ -1,4 +1,4 @@
-"""Puts pieces together as the data of table.json."""
+"""Puts sections together as the data of table.json."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -10,13 +10,13 @@ import numpy as np
 
 from ascend_kernels.problem import PROBLEM_FIELDS, Problem, make_problem
 from ascend_kernels.problem_types import SCHEMES
+from autotune.sweeps.assignments import Assignment, weight_of
 from autotune.sweeps.entries import joined_entries
 from autotune.sweeps.fingerprints import job_fingerprint, model_fingerprint
 from autotune.sweeps.job import Job
 from autotune.sweeps.profiled import settled_caveats, with_profile
 from autotune.sweeps.ranges.default_intervals import joined_defaults
-from autotune.sweeps.ranges.fill import Done, Outcomes, Piece, curve_of
-from autotune.sweeps.tasks import Task, weight_of
+from autotune.sweeps.ranges.fill import Done, Outcomes, Section, curve_of
 from autotune.table import FORMAT_VERSION
 from autotune.table.sources import MEASURED
 from hwmodel.chips.chip import short_names
@@ -32,16 +32,20 @@ _FLAG_WORDS = {"true": True, "1": True, "false": False, "0": False}
 
 def in_one_layout(outcomes: Outcomes) -> Outcomes:
     """Of a weight that was tuned in both layouts, NZ only if it covers as much, is faster and adds no hazard."""
-    tries: dict[Any, dict[str, list[Piece | str]]] = {}
-    for task, piece in outcomes:
-        if task.layout:
-            tries.setdefault(weight_of(task.problem), {}).setdefault(task.layout, []).append(piece)
+    tries: dict[Any, dict[str, list[Section | str]]] = {}
+    for assignment, section in outcomes:
+        if assignment.layout:
+            tries.setdefault(weight_of(assignment.problem), {}).setdefault(assignment.layout, []).append(section)
     chosen = {weight: "nz" if _is_better(own["nz"], own["nd"]) else "nd" for weight, own in tries.items()}
-    return [(task, piece) for task, piece in outcomes if task.layout in (None, chosen.get(weight_of(task.problem)))]
+    return [
+        (assignment, section)
+        for assignment, section in outcomes
+        if assignment.layout in (None, chosen.get(weight_of(assignment.problem)))
+    ]
 
 
 def _is_better(packed: Sequence[Any], plain: Sequence[Any]) -> bool:
-    faults = [sum(isinstance(each, str) or bool(each["gaps"]) for each in pieces) for pieces in (packed, plain)]
+    faults = [sum(isinstance(each, str) or bool(each["gaps"]) for each in sections) for sections in (packed, plain)]
     if any(faults):
         return faults[0] < faults[1]
     ratios = []
@@ -57,11 +61,13 @@ def _is_better(packed: Sequence[Any], plain: Sequence[Any]) -> bool:
 
 
 def table_data(job: Job, done: Done, failures: list[dict[str, str]], max_kernels: Any) -> dict[str, Any]:
-    groups: dict[Any, list[tuple[Task, Piece]]] = {}
-    for task, piece in done:
-        groups.setdefault(task.group, []).append((task, piece))
+    groups: dict[Any, list[tuple[Assignment, Section]]] = {}
+    for assignment, section in done:
+        groups.setdefault(assignment.group, []).append((assignment, section))
     problems = [shape.problem for shape in job.shapes]  # a dtype whose shapes failed must still be told apart
-    notes = (note for task, piece in done for note in piece["notes"] if note not in settled_caveats(task))
+    notes = (
+        note for assignment, section in done for note in section["notes"] if note not in settled_caveats(assignment)
+    )
     return {
         "format_version": FORMAT_VERSION,
         "complete": not failures,
@@ -72,7 +78,7 @@ def table_data(job: Job, done: Done, failures: list[dict[str, str]], max_kernels
         "job_fingerprint": job_fingerprint(job),
         "dtypes": list(dict.fromkeys(each.dtype_label for each in problems)),
         "chips": list(dict.fromkeys(each.chip.spec for each in problems)),
-        "loss": _loss(piece for _, piece in done),
+        "loss": _loss(section for _, section in done),
         "max_kernels": max_kernels,
         "spellings": _spellings(problems),
         "groups": [_group(own) for own in groups.values()],
@@ -80,28 +86,32 @@ def table_data(job: Job, done: Done, failures: list[dict[str, str]], max_kernels
 
 
 def _group(done: Done) -> dict[str, Any]:
-    task, pieces = done[0][0], [piece for _, piece in done]
-    options = {name: value for name, value in task.problem.to_dict().items() if name != "m"}
+    assignment, sections = done[0][0], [section for _, section in done]
+    options = {name: value for name, value in assignment.problem.to_dict().items() if name != "m"}
     return {
         "names": list(dict.fromkeys(shape.name for own, _ in done for shape in own.shapes if shape.name)),
         "problem": options,
-        "unusual": _unusual(task.problem),
-        "soc": task.problem.chip.name,
-        "cores": task.problem.chip.cores,
-        "altered": altered_capacities(task.problem.chip),
-        **({"hardware": hardware_data(task.problem.chip)} if task.problem.chip.spec != task.problem.chip.name else {}),
-        "target": task.options.target,
-        "loss": _loss(pieces),
-        "candidates": _candidates(pieces),
-        "defaults": joined_defaults(each for piece in pieces for each in piece["defaults"]),
-        "remarks": sorted((each for piece in pieces for each in piece["remarks"]), key=lambda each: each["m"]),
-        "entries": joined_entries(with_profile(own, entry) for own, piece in done for entry in piece["entries"]),
+        "unusual": _unusual(assignment.problem),
+        "soc": assignment.problem.chip.name,
+        "cores": assignment.problem.chip.cores,
+        "altered": altered_capacities(assignment.problem.chip),
+        **(
+            {"hardware": hardware_data(assignment.problem.chip)}
+            if assignment.problem.chip.spec != assignment.problem.chip.name
+            else {}
+        ),
+        "target": assignment.options.target,
+        "loss": _loss(sections),
+        "candidates": _candidates(sections),
+        "defaults": joined_defaults(each for section in sections for each in section["defaults"]),
+        "remarks": sorted((each for section in sections for each in section["remarks"]), key=lambda each: each["m"]),
+        "entries": joined_entries(with_profile(own, entry) for own, section in done for entry in section["entries"]),
     }
 
 
-def _candidates(pieces: Iterable[Piece]) -> list[dict[str, Any]]:
+def _candidates(sections: Iterable[Section]) -> list[dict[str, Any]]:
     """The top configs of every kernel, not just of the winner, since mstuner can build only one of them."""
-    rankings = [search["kernel_leaders"] for piece in pieces for search in piece["searches"]]
+    rankings = [search["kernel_leaders"] for section in sections for search in section["searches"]]
     by_kernel: dict[str, dict[str, Any]] = {}
     for each in filter(None, chain(*zip_longest(*rankings))):
         by_kernel.setdefault(each["kernel"], {})[json.dumps(each)] = each
@@ -125,12 +135,12 @@ def _unusual(problem: Problem) -> list[str]:
     return [name for name in PROBLEM_FIELDS if name in given and name not in (*_BASIC, *implied)]
 
 
-def _loss(pieces: Iterable[Piece]) -> dict[str, Any]:
+def _loss(sections: Iterable[Section]) -> dict[str, Any]:
     """As shares of the fresh search's time. All zero where every entry is a search's own recommendation."""
     audits, over_default = [], [0.0]
-    for piece in pieces:
-        audits += piece["audits"]
-        ends = (end for each in piece["entries"] for end in zip(each["time_us"], each["default_us"], strict=True))
+    for section in sections:
+        audits += section["audits"]
+        ends = (end for each in section["entries"] for end in zip(each["time_us"], each["default_us"], strict=True))
         over_default += [time_us / default_us - 1 for time_us, default_us in ends if default_us]
     figures = {
         "mean": fmean([each["loss"] for each in audits] or [0.0]),

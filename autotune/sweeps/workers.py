@@ -1,4 +1,4 @@
-"""Runs tasks in this process, in joblib's processes or on a Dask cluster."""
+"""Runs assignments in this process, in joblib's processes or on a Dask cluster."""
 
 import gc
 import logging
@@ -12,31 +12,31 @@ from typing import Any
 from uuid import uuid4
 
 from autotune.files.plugins import importing_from
+from autotune.sweeps.assignments import Assignment
 from autotune.sweeps.fingerprints import code_fingerprint
-from autotune.sweeps.ranges.fill import Piece, PieceMaker
-from autotune.sweeps.tasks import Task
+from autotune.sweeps.ranges.fill import Section, SectionMaker
 from autotune.sweeps.worker_start import start_worker
 from hwmodel.support.errors import InputError, NoConfigError
 
-Finished = Iterator[tuple[str, Piece | str]]  # each task's key, with its piece or why it failed
-_WORTH_PROCESSES = 6.0  # of Task.cost: below this, starting them takes longer than they save
+Finished = Iterator[tuple[str, Section | str]]  # each assignment's key, with its section or why it failed
+_WORTH_PROCESSES = 6.0  # of Assignment.cost: below this, starting them takes longer than they save
 _CONNECT_SECONDS = 10
 _WORKERLESS_SECONDS = 20  # in which a cluster may restart its workers
 _SILENT_SECONDS = 60  # after which a scheduler that does not answer counts as lost
 _POLL_SECONDS = 1
 
 
-def outcomes(tasks: Mapping[str, Task], jobs: int | None, client: Any) -> Finished:
-    """In the order in which they finish. Tasks that measure share the devices, so they run here, one at a time."""
-    costliest_first = sorted(tasks.items(), key=lambda each: -each[1].cost)
-    shared = {key: task for key, task in costliest_first if not task.measures}
+def outcomes(assignments: Mapping[str, Assignment], jobs: int | None, client: Any) -> Finished:
+    """In the order in which they finish. Those that measure share the devices, so they run here, one at a time."""
+    costliest_first = sorted(assignments.items(), key=lambda each: -each[1].cost)
+    shared = {key: assignment for key, assignment in costliest_first if not assignment.measures}
     if jobs is None:
-        jobs = -1 if sum(task.cost for task in shared.values()) > _WORTH_PROCESSES else 1
+        jobs = -1 if sum(assignment.cost for assignment in shared.values()) > _WORTH_PROCESSES else 1
     if client is None and (jobs == 1 or len(shared) < 2):
         shared = {}
     if shared:
         yield from _on_cluster(shared, client) if client else _in_parallel(shared, jobs)
-    yield from (_outcome(key, task) for key, task in tasks.items() if key not in shared)
+    yield from (_outcome(key, assignment) for key, assignment in assignments.items() if key not in shared)
 
 
 def processes(jobs: int, most: int) -> AbstractContextManager[Any]:
@@ -47,12 +47,12 @@ def processes(jobs: int, most: int) -> AbstractContextManager[Any]:
     return parallel_config("loky", n_jobs=count, initializer=start_worker, initargs=arguments)
 
 
-def _in_parallel(tasks: Mapping[str, Task], jobs: int) -> Finished:
+def _in_parallel(assignments: Mapping[str, Assignment], jobs: int) -> Finished:
     from joblib import Parallel, delayed
 
-    left = set(tasks)
-    with processes(jobs, len(tasks)):
-        calls = (delayed(_outcome)(key, task) for key, task in tasks.items())
+    left = set(assignments)
+    with processes(jobs, len(assignments)):
+        calls = (delayed(_outcome)(key, assignment) for key, assignment in assignments.items())
         try:
             for key, outcome in Parallel(return_as="generator_unordered", batch_size=1)(calls):
                 left.remove(key)
@@ -61,15 +61,15 @@ def _in_parallel(tasks: Mapping[str, Task], jobs: int) -> Finished:
             yield from ((key, "a worker process died, perhaps for want of memory") for key in left)
 
 
-def _on_cluster(tasks: Mapping[str, Task], client: Any) -> Finished:
-    """If the cluster loses its scheduler or all its workers, the tasks that are left fail and say so."""
+def _on_cluster(assignments: Mapping[str, Assignment], client: Any) -> Finished:
+    """If the cluster loses its scheduler or all its workers, the assignments that are left fail and say so."""
     from distributed import KilledWorker, wait
 
-    left, code = dict(tasks), code_fingerprint()
+    left, code = dict(assignments), code_fingerprint()
     cause = f"the Dask cluster has had no worker for {_WORKERLESS_SECONDS} s"
     try:
-        # In a partial, a task is opaque to Dask, which would otherwise rebuild the dataclasses in it.
-        calls = {key: partial(_outcome, key, task, code) for key, task in tasks.items()}
+        # In a partial, an assignment is opaque to Dask, which would otherwise rebuild the dataclasses in it.
+        calls = {key: partial(_outcome, key, assignment, code) for key, assignment in assignments.items()}
         futures = {key: client.submit(call, key=f"autotune-{uuid4()}") for key, call in calls.items()}
         last_worker = time.monotonic()
         while left and time.monotonic() - last_worker < _WORKERLESS_SECONDS:
@@ -92,12 +92,12 @@ def _on_cluster(tasks: Mapping[str, Task], client: Any) -> Finished:
     yield from ((key, f"{cause}; run the sweep again to finish it") for key in left)
 
 
-def _outcome(key: str, task: Task, code: str | None = None) -> tuple[str, Piece | str]:
+def _outcome(key: str, assignment: Assignment, code: str | None = None) -> tuple[str, Section | str]:
     if code and code != code_fingerprint():
         return key, "the worker has another version of autotune or Optuna"
     try:
-        with importing_from(task.folder):
-            return key, PieceMaker(task).make()
+        with importing_from(assignment.folder):
+            return key, SectionMaker(assignment).make()
     except (InputError, NoConfigError) as error:
         return key, str(error)
     except Exception as error:  # of a user's sampler, say; the other shapes go on

@@ -79,5 +79,5 @@ def _thinned(parts: Sequence[KernelSpace], kept: np.ndarray, most: int) -> Seque
 
 
 def _without(table: Rows, name: str, dropped: np.ndarray) -> np.ndarray:
-    rows = np.arange(len(table.group))
+    rows = np.arange(len(table.bundle))
     return rows[~np.broadcast_to(np.isin(table.column(name, rows), dropped), rows.shape)] if name in table else rows

@@ -1,4 +1,4 @@
-"""Works out one task. The result, a *piece* of the table, is plain data that can be saved as JSON."""
+"""Works out one assignment. The result, a *section* of the table, is plain data that can be saved as JSON."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -15,15 +15,15 @@ from autotune.accuracy.uncertainty import time_ranges, uncalibrated_marks
 from autotune.evaluators.model import ModelEvaluator
 from autotune.export.hazards import hazards_between
 from autotune.space.settings import Settings
+from autotune.sweeps.assignments import Assignment
 from autotune.sweeps.entries import FIGURES, EntryData, Pin, entries_of, rounded
+from autotune.sweeps.m_ranges import MRange, joined
 from autotune.sweeps.measurements import measured_pin
 from autotune.sweeps.ranges.candidates import Pool
 from autotune.sweeps.ranges.default_intervals import default_intervals
 from autotune.sweeps.ranges.filters import DeviceRecord, is_built
 from autotune.sweeps.ranges.intervals import Cells, Chooser, cell_ends
 from autotune.sweeps.ranges.searches import Searches, anchors, fresh_search
-from autotune.sweeps.spans import Span, joined
-from autotune.sweeps.tasks import Task
 from autotune.table.sources import MEASURED, MODEL
 from autotune.tuning.defaults import Defaults
 from autotune.tuning.measurements import MeasuredConfigs
@@ -31,43 +31,49 @@ from autotune.tuning.policy import Policy
 from autotune.tuning.search import Search
 from hwmodel.support.errors import NoConfigError
 
-Piece = dict[str, Any]
-Done = Sequence[tuple[Task, Piece]]
-Outcomes = Sequence[tuple[Task, Piece | str]]  # a text says why the task failed
+Section = dict[str, Any]
+Done = Sequence[tuple[Assignment, Section]]
+Outcomes = Sequence[tuple[Assignment, Section | str]]  # a text says why the assignment failed
 _FURTHER_SEARCHES = 4  # at m for which the pool has nothing
 _LOSS_SAMPLES = 1
 
 
-def curve_of(piece: Piece) -> np.ndarray:
+def curve_of(section: Section) -> np.ndarray:
     """Gives three rows: the m at the cells' ends, the table's predicted time there, and the default's or NaN."""
-    return np.array(piece["curve"], float).T[:3]
+    return np.array(section["curve"], float).T[:3]
 
 
-def figures_at(piece: Piece, m: int) -> dict[str, float]:
+def figures_at(section: Section, m: int) -> dict[str, float]:
     """Gives the predicted FIGURES at one m, or NaN. Inside a cell, they lie between those at its ends."""
-    ms, *columns = np.array(piece["curve"], float).T
+    ms, *columns = np.array(section["curve"], float).T
     values = (column[ms == m][0] if m in ms else np.interp(m, ms, column) for column in columns)
     return dict(zip(FIGURES, map(float, values), strict=True))
 
 
-class PieceMaker:
-    def __init__(self, task: Task):
-        self._task, self._search, self._device = task, Search(task.problem, task.options), DeviceRecord()
-        filters: list[Callable[[Batch], np.ndarray]] = [partial(is_built, task.builds)] if task.builds else []
-        if task.measures or task.measured:
+class SectionMaker:
+    def __init__(self, assignment: Assignment):
+        self._assignment, self._search, self._device = (
+            assignment,
+            Search(assignment.problem, assignment.options),
+            DeviceRecord(),
+        )
+        filters: list[Callable[[Batch], np.ndarray]] = (
+            [partial(is_built, assignment.builds)] if assignment.builds else []
+        )
+        if assignment.measures or assignment.measured:
             filters.append(self._device.allows)
         self._settings: Settings = replace(self._search.settings, filters=filters)
         self._policy = self._search.policy
-        self._known = Batch.of(task.problem, [], self._settings.offered)  # all candidates of the range
-        self.searches = Searches(task, self._settings, self._device)
+        self._known = Batch.of(assignment.problem, [], self._settings.offered)  # all candidates of the range
+        self.searches = Searches(assignment, self._settings, self._device)
 
-    def make(self) -> Piece:
-        task, searches = self._task, self.searches
-        fills = task.low < task.high or bool(task.builds)
-        for m in sorted({*task.listed, *(anchors(task.low, task.high) if fills else ())}):
+    def make(self) -> Section:
+        assignment, searches = self._assignment, self.searches
+        fills = assignment.low < assignment.high or bool(assignment.builds)
+        for m in sorted({*assignment.listed, *(anchors(assignment.low, assignment.high) if fills else ())}):
             searches.run(m)
         notes = self._pin_measurements()
-        fills = fills or task.low not in searches.pins
+        fills = fills or assignment.low not in searches.pins
         cells = self._fill() if fills else Cells(np.zeros(0, int), self._known)
         entries = self._entries(cells)
         ends = [entry[end] for entry in entries for end in ("m_min", "m_max")]
@@ -98,14 +104,14 @@ class PieceMaker:
 
         Gives notes on the measurements that decide nothing.
         """
-        task, pins = self._task, self.searches.pins
+        assignment, pins = self._assignment, self.searches.pins
         at_each_m, unheeded = [], Counter[str]()
-        for m, rows in groupby(sorted(task.measured, key=lambda each: each.m), lambda each: each.m):
-            policy = Search(task.problem.with_sizes(m=m), task.options).policy
+        for m, rows in groupby(sorted(assignment.measured, key=lambda each: each.m), lambda each: each.m):
+            policy = Search(assignment.problem.with_sizes(m=m), assignment.options).policy
             at_each_m.append((m, policy, measured := MeasuredConfigs.of(policy, list(rows))))
             self._device.add(measured.batch)
         for m, pin in list(pins.items()):
-            pinned = Batch.of(task.problem.with_sizes(m=m), [pin.proposal], self._settings.offered)
+            pinned = Batch.of(assignment.problem.with_sizes(m=m), [pin.proposal], self._settings.offered)
             if pin.source == MODEL and not self._device.allows(pinned)[0]:
                 del pins[m]
         for m, policy, measured in at_each_m:
@@ -114,22 +120,24 @@ class PieceMaker:
                 pins |= {m: decided} if decided else {}
                 unheeded[why_not] += len(measured.trials)
         return [
-            f"{task}: {count} measured configs decide no entry, as {why}." for why, count in unheeded.items() if why
+            f"{assignment}: {count} measured configs decide no entry, as {why}."
+            for why, count in unheeded.items()
+            if why
         ]
 
     def _fill(self) -> Cells:
         """Chooses a config for each m that is not pinned, searching further where the pool has none."""
-        task, search, screened = self._task, self._search, self.searches.screened
+        assignment, search, screened = self._assignment, self._search, self.searches.screened
         for _ in range(_FURTHER_SEARCHES):
             if self._settings.filters:
-                defaults = Defaults(task.problem, search.target, self._settings, task.options.baseline)
-                self._policy = Policy(defaults, task.options.min_gain)
-            ends = cell_ends(task.low, task.high, self.searches.pins)
+                defaults = Defaults(assignment.problem, search.target, self._settings, assignment.options.baseline)
+                self._policy = Policy(defaults, assignment.options.min_gain)
+            ends = cell_ends(assignment.low, assignment.high, self.searches.pins)
             pooled = [screened[m] for m in sorted(screened)]
             if self._settings.filters:
                 pooled = [rows[self._settings.usable(rows)] for rows in pooled]
             chooser = Chooser(self._policy, Pool(self._policy, pooled).candidates)
-            cells, self._known = chooser.cells(np.array([task.low, *ends[:-1] + 1]), ends), chooser.known
+            cells, self._known = chooser.cells(np.array([assignment.low, *ends[:-1] + 1]), ends), chooser.known
             gaps = self._gaps(zip(cells.lows.tolist(), cells.highs.tolist(), strict=True))
             if not (untried := [high for _, high in gaps if high not in screened]):
                 break
@@ -138,8 +146,12 @@ class PieceMaker:
                 break
         return cells[~np.isin(cells.lows, list(self.searches.pins))]
 
-    def _gaps(self, covered: Iterable[Span]) -> list[Span]:
-        edges = [self._task.low - 1, *(m for span in joined(covered) for m in span), self._task.high + 1]
+    def _gaps(self, covered: Iterable[MRange]) -> list[MRange]:
+        edges = [
+            self._assignment.low - 1,
+            *(m for m_range in joined(covered) for m in m_range),
+            self._assignment.high + 1,
+        ]
         between = zip(edges[::2], edges[1::2], strict=True)
         return [(before + 1, after - 1) for before, after in between if after > before + 1]
 
@@ -151,7 +163,7 @@ class PieceMaker:
             runs.append((cells.rows.proposal(run[0]), MODEL, int(cells.lows[run[0]]), int(highs[run[-1]])))
         if not runs:
             raise NoConfigError(self.searches.why_empty)
-        entries = (entry for run in runs for entry in entries_of(self._task.problem, *run))
+        entries = (entry for run in runs for entry in entries_of(self._assignment.problem, *run))
         return sorted(entries, key=lambda entry: entry["m_min"])
 
     def _table_at(self, entries: list[EntryData], ms: np.ndarray) -> Batch:
@@ -159,7 +171,7 @@ class PieceMaker:
         proposals = [
             Proposal(self._settings.kernel(each["target"], each["kernel"]), each["config"]) for each in entries
         ]
-        rows = Batch.of(self._task.problem, proposals, self._settings.offered)
+        rows = Batch.of(self._assignment.problem, proposals, self._settings.offered)
         return rows[np.searchsorted([each["m_max"] for each in entries], ms)].at(ms)
 
     def _curve(self, rows: Batch) -> dict[str, list[float | None]]:
@@ -191,27 +203,31 @@ class PieceMaker:
         for kernel in self._settings.offered:
             if own := [each for each in entries if (each["target"], each["kernel"]) == (kernel.target, kernel.name)]:
                 configs, ends = [each["config"] for each in own], [(each["m_min"], each["m_max"]) for each in own]
-                for entry, found in zip(own, hazards_between(self._task.problem, kernel, configs, ends), strict=True):
+                for entry, found in zip(
+                    own, hazards_between(self._assignment.problem, kernel, configs, ends), strict=True
+                ):
                     entry["hazards"] = list(found.values())
                     names.update(found)
         return sorted(names)
 
     def _unseen(self, entries: list[EntryData]) -> np.ndarray:
         """Draws m at which no search took part in making the table."""
-        task, seen = self._task, {*self.searches.screened, *self.searches.pins}
+        assignment, seen = self._assignment, {*self.searches.screened, *self.searches.pins}
         unseen = [m for each in entries for m in range(each["m_min"], each["m_max"] + 1) if m not in seen]
-        random = np.random.default_rng([task.options.seed, task.problem.k, task.problem.n, task.low])
+        random = np.random.default_rng(
+            [assignment.options.seed, assignment.problem.k, assignment.problem.n, assignment.low]
+        )
         return np.sort(random.choice(np.array(unseen, int), min(_LOSS_SAMPLES, len(unseen)), replace=False))
 
     def _loss_at(self, m: int, entries: list[EntryData]) -> dict[str, Any]:
         """Compares the table with a fresh search under the model."""
         time_us = float(self._table_at(entries, np.array([m])).timed().time_us[0])
-        search = fresh_search(self._task, m, storage=None)
-        search.evaluator = ModelEvaluator()  # after the task's own evaluator has said which kernels it can run
+        search = fresh_search(self._assignment, m, storage=None)
+        search.evaluator = ModelEvaluator()  # after the assignment's own evaluator has said which kernels it can run
         fresh = search.run()
         # Without margins, the table would have held the fastest config that it knew for this cell.
         above = self._known.m[self._known.m >= m]
-        known = self._known[self._known.m == above.min(initial=self._task.high)].at(m)
+        known = self._known[self._known.m == above.min(initial=self._assignment.high)].at(m)
         known = known[self._settings.usable(known)]
         known_us = known[self._policy.admitted(known)].timed().time_us.min(initial=time_us)
         return {

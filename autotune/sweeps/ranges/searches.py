@@ -1,4 +1,4 @@
-"""The full searches of one task."""
+"""The full searches of one assignment."""
 
 from copy import deepcopy
 from dataclasses import replace
@@ -13,10 +13,10 @@ from ascend_kernels.config import NZ, Config
 from ascend_kernels.kernel import Proposal
 from autotune.samplers.named import GUIDED
 from autotune.space.settings import Settings
+from autotune.sweeps.assignments import Assignment
 from autotune.sweeps.entries import Pin, rounded
 from autotune.sweeps.ranges.filters import DeviceRecord
 from autotune.sweeps.ranges.intervals import cell_ends
-from autotune.sweeps.tasks import Task
 from autotune.table.sources import MODEL
 from autotune.tuning.leaderboard import sound_rows
 from autotune.tuning.result import SearchResult
@@ -36,42 +36,46 @@ def anchors(low: int, high: int) -> list[int]:
     return [*(int(ends[abs(ends - m).argmin()]) for m in wanted), *[1] * (low == 1)]
 
 
-def fresh_search(task: Task, m: int, **changes: Any) -> Search:
+def fresh_search(assignment: Assignment, m: int, **changes: Any) -> Search:
     """Makes a search with a copy of the sampler, whose state must not pass from one search to the next."""
-    options = replace(task.options, sampler=deepcopy(task.options.sampler))
-    return Search(task.problem.with_sizes(m=m), replace(options, **changes))
+    options = replace(assignment.options, sampler=deepcopy(assignment.options.sampler))
+    return Search(assignment.problem.with_sizes(m=m), replace(options, **changes))
 
 
 class Searches:
-    def __init__(self, task: Task, settings: Settings, device: DeviceRecord):
-        """It tells `device` how the trials of a measuring task fared."""
-        self._task, self._settings, self._device = task, settings, device
-        self._nothing = Batch.of(task.problem, [], settings.offered)
+    def __init__(self, assignment: Assignment, settings: Settings, device: DeviceRecord):
+        """It tells `device` how the trials of a measuring assignment fared."""
+        self._assignment, self._settings, self._device = assignment, settings, device
+        self._nothing = Batch.of(assignment.problem, [], settings.offered)
         self.results: dict[int, SearchResult] = {}
         self.screened: dict[int, Batch] = {}  # fastest first; empty where nothing is legal
         self.pins: dict[int, Pin] = {}
-        self.why_empty = "no config is legal" + " among those that max_kernels leaves" * bool(task.builds)
+        self.why_empty = "no config is legal" + " among those that max_kernels leaves" * bool(assignment.builds)
 
     def run(self, m: int) -> None:
-        task = self._task
-        if task.builds:
-            rows = self._nothing.join(*(self._screened_within(m, build) for build in task.builds))
+        assignment = self._assignment
+        if assignment.builds:
+            rows = self._nothing.join(*(self._screened_within(m, build) for build in assignment.builds))
             self.screened[m] = rows[np.argsort(rows.time_us, kind="stable")]
             return
-        search = fresh_search(task, m)
+        search = fresh_search(assignment, m)
         try:
             search.require_space()
         except NoConfigError as error:
-            if m in task.listed:
+            if m in assignment.listed:
                 raise
             self.screened[m], self.why_empty = self._nothing, str(error)
             return
         result = self.results[m] = search.run()
-        if m in task.listed or task.measures:
+        if m in assignment.listed or assignment.measures:
             self.pins[m] = Pin.of(result, self._settings)
-        if task.measures:
+        if assignment.measures:
             self._device.add(self._trials_of(result))
-        if task.low < task.high or task.measured or (not task.measures and task.options.sampler == GUIDED):
+        if (
+            assignment.low < assignment.high
+            or assignment.measured
+            or (not assignment.measures and assignment.options.sampler == GUIDED)
+        ):
             self.screened[m] = self._screened_by(search)
 
     def _trials_of(self, result: SearchResult) -> Batch:
@@ -84,7 +88,9 @@ class Searches:
         if not any(kernel.name == build["kernel"] for kernel in self._settings.kernels):
             return self._nothing
         try:
-            rows = self._screened_by(fresh_search(self._task, m, space={**(self._task.options.space or {}), **build}))
+            rows = self._screened_by(
+                fresh_search(self._assignment, m, space={**(self._assignment.options.space or {}), **build})
+            )
         except NoConfigError:
             return self._nothing
         return rows[self._settings.usable(rows)]
@@ -94,7 +100,7 @@ class Searches:
         return rows if self._settings.allow_nz else rows[rows.configs["layout"] != NZ]
 
     def record(self, m: int) -> dict[str, Any]:
-        """Gives what a piece keeps of one search."""
+        """Gives what a section keeps of one search."""
         result = self.results[m]
         sound = sound_rows(result.leaderboard)
         sound = sound[sound["admitted"]]

@@ -17,10 +17,10 @@ from autotune.files.outputs import OutputFolder
 from autotune.models.layers import read_model
 from autotune.profiles import import_profiles, read_op_summary
 from autotune.scoring import score
+from autotune.sweeps.assignments import make_assignments
 from autotune.sweeps.measurements import with_measurements
 from autotune.sweeps.spec import read_job
 from autotune.sweeps.store import Folder
-from autotune.sweeps.tasks import make_tasks
 from hwmodel.chips.loading import load_chip
 from hwmodel.support.errors import InputError
 from hwmodel.support.yaml_files import read_yaml
@@ -53,11 +53,14 @@ READERS = {
     "launches.csv": (OP_SUMMARY, read_op_summary),
     "op_summary.csv": (OP_SUMMARY, lambda path: import_profiles([path], {}, {})),
     "mstuner.csv": (MSTUNER, lambda path: import_profiles([path], {"chip": "910b4"}, {})),
-    "sweep.yaml": (SWEEP, lambda path: make_tasks(read_job(path, {}))),
-    "shapes.csv": (SHAPES, lambda path: make_tasks(read_job(path, {}))),
+    "sweep.yaml": (SWEEP, lambda path: make_assignments(read_job(path, {}))),
+    "shapes.csv": (SHAPES, lambda path: make_assignments(read_job(path, {}))),
     "candidates.csv": (MEASURED, score),
     "measured.csv": (MEASURED, lambda path: validate(read_measurements(path))),
-    "pins.csv": (MEASURED, lambda path: with_measurements(make_tasks(read_job({"shapes": ["64x256x512"]}, {})), path)),
+    "pins.csv": (
+        MEASURED,
+        lambda path: with_measurements(make_assignments(read_job({"shapes": ["64x256x512"]}, {})), path),
+    ),
 }
 NUMBERS = ["0", "-1", "1.5", "1e-320", "1e308", "1e999", "9" * 30, "9" * 5000, "NaN", "\u00b2"]
 WORDS = ["", "null", "true", "[]", "{}", "[[1]]", '"x"', "<<", "*a", "&a", "!!set", "层", *"\"',;:=%[{\n\t\0\x85"]

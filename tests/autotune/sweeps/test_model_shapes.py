@@ -49,7 +49,7 @@ def test_experts_are_one_grouped_problem_with_this_ranks_rows():
     shapes, _ = plan(DEEPSEEK, {"tp": 4, "dp": 8, "ep": 32, "tokens": [512, {"from": 1, "to": 64}]}, routing="skewed")
     experts = shapes["experts_gate_up"]
     assert (experts.problem.groups, experts.problem.n, experts.problem.routing) == (8, 4096, "skewed")
-    assert (experts.spans, experts.calls, shapes["o"].spans) == (((1, 16), (128, 128)), 58, ((1, 8), (64, 64)))
+    assert (experts.m_ranges, experts.calls, shapes["o"].m_ranges) == (((1, 16), (128, 128)), 58, ((1, 8), (64, 64)))
 
 
 def test_a_prefill_layer_is_not_counted_in_decode(tmp_path):

@@ -9,10 +9,10 @@ import pytest
 
 import autotune
 from autotune.options import SEARCH_OPTIONS
+from autotune.sweeps.assignments import make_assignments
 from autotune.sweeps.fingerprints import job_fingerprint
 from autotune.sweeps.scope import PROBLEM_OPTIONS
 from autotune.sweeps.spec import read_job
-from autotune.sweeps.tasks import make_tasks
 from locations import ROOT
 
 CONFIGS = ROOT / "configs"
@@ -31,7 +31,7 @@ def job_of(tmp_path, text):
 
 @pytest.mark.parametrize("path", sorted(CONFIGS.glob("*.yaml")), ids=lambda path: path.stem)
 def test_the_shipped_sweeps_are_valid(path):
-    assert make_tasks(read_job(path, {}))
+    assert make_assignments(read_job(path, {}))
 
 
 def test_shapes_in_every_spelling(tmp_path):
@@ -50,8 +50,8 @@ def test_shapes_in_every_spelling(tmp_path):
     )
     assert [each.problem.dtype for each in job.shapes] == ["bf16"] * 4 + ["fp16"] * 4
     first, second, third, fourth = job.shapes[:4]
-    assert (first.spans, second.problem.trans_a, second.problem.trans_b) == (((1, 1),), True, False)
-    assert third.spans == ((3, 3), (10, 10), (20, 20), (30, 30), (50, 60))
+    assert (first.m_ranges, second.problem.trans_a, second.problem.trans_b) == (((1, 1),), True, False)
+    assert third.m_ranges == ((3, 3), (10, 10), (20, 20), (30, 30), (50, 60))
     assert (third.options.space, third.options.seed) == ({"base_m": 16, "base_n": 64}, 4)
     assert (fourth.name, fourth.problem.m, fourth.problem.trans_b, fourth.calls) == ("层", 4096, False, 3)
 
@@ -129,7 +129,7 @@ def test_any_value_under_any_key_is_taken_or_refused_in_one_line(tmp_path):
         {"top": top, "shape": shape, "model": model}[level][key] = value
         try:
             job = job_of(tmp_path, json.dumps(top))
-            assert make_tasks(job)
+            assert make_assignments(job)
             assert job_fingerprint(job)
         except autotune.InputError as error:
             assert "\n" not in str(error)

@@ -1,4 +1,4 @@
-"""Cuts a job into tasks: one m or one stretch of a range, each worked out and saved on its own."""
+"""Cuts a job into assignments: one m or one stretch of a range, each worked out and saved on its own."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from autotune.files.fingerprint import digest
 from autotune.options import SearchOptions
 from autotune.sweeps.fingerprints import described
 from autotune.sweeps.job import Job, Shape
-from autotune.sweeps.spans import Span, describe, holds, joined
+from autotune.sweeps.m_ranges import MRange, describe, holds, joined
 from autotune.table.sources import MODEL
 from autotune.tuning.measurements import Measured
 from autotune.tuning.search import Search
@@ -25,7 +25,7 @@ _SHORTEST = 64
 
 
 @dataclass(frozen=True)
-class Task:
+class Assignment:
     shapes: tuple[Shape, ...]  # that need it
     problem: Problem  # at its highest m
     options: SearchOptions
@@ -78,75 +78,75 @@ def weight_of(problem: Problem) -> tuple[Any, ...]:
     return p.k, p.n, p.groups, p.dtype_b, p.widens_b, p.trans_b, p.chip.spec
 
 
-def make_tasks(job: Job) -> list[Task]:
+def make_assignments(job: Job) -> list[Assignment]:
     alike: dict[tuple[Any, ...], dict[str, list[Shape]]] = {}
     for shape in job.shapes:
         by_options = alike.setdefault(group_of(shape.problem, shape.options), {})
         by_options.setdefault(digest(described(shape.options)), []).append(shape)
-    by_weight: dict[tuple[Any, ...], list[Task]] = {}
+    by_weight: dict[tuple[Any, ...], list[Assignment]] = {}
     for by_options in alike.values():
-        tasks = [task for shapes in by_options.values() for task in _tasks(shapes, job)]
-        tasks.sort(key=lambda task: task.low)
-        for first, second in pairwise(tasks):
+        assignments = [assignment for shapes in by_options.values() for assignment in _assignments(shapes, job)]
+        assignments.sort(key=lambda assignment: assignment.low)
+        for first, second in pairwise(assignments):
             if second.low <= first.high:
                 raise InputError(f"{first} and {second} overlap, but their search settings differ")
-        by_weight.setdefault(weight_of(tasks[0].problem), []).extend(tasks)
-    return [task for tasks in by_weight.values() for task in _in_one_layout(tasks)]
+        by_weight.setdefault(weight_of(assignments[0].problem), []).extend(assignments)
+    return [assignment for assignments in by_weight.values() for assignment in _in_one_layout(assignments)]
 
 
-def _tasks(shapes: Sequence[Shape], job: Job) -> Iterator[Task]:
+def _assignments(shapes: Sequence[Shape], job: Job) -> Iterator[Assignment]:
     problem, options = shapes[0].problem, replace(shapes[0].options, jobs=1)
     search = Search(problem, options)
     measures = search.evaluator.source != MODEL
-    ranges = joined(span for shape in shapes for span in shape.spans if span[0] < span[1])
+    ranges = joined(m_range for shape in shapes for m_range in shape.m_ranges if m_range[0] < m_range[1])
     users: dict[int, list[Shape]] = {}
     for shape in shapes:
-        for m in (low for low, high in shape.spans if low == high):
+        for m in (low for low, high in shape.m_ranges if low == high):
             users.setdefault(m, []).append(shape)
     if ranges and search.settings.extras[0]:
         raise InputError(f"{problem}: the model fills a range of m, and it knows no {min(search.settings.extras[0])}")
     if measures and job.max_kernels:
         raise InputError("max_kernels compares configs under the model; give it what was measured as measurements")
-    for low, high in (stretch for span in ranges for stretch in _stretches(*span)):
-        own = tuple(each for each in shapes if any(a <= high and low <= b for a, b in each.spans))
+    for low, high in (stretch for m_range in ranges for stretch in _stretches(*m_range)):
+        own = tuple(each for each in shapes if any(a <= high and low <= b for a, b in each.m_ranges))
         listed = tuple(sorted(m for m in users if low <= m <= high))
-        yield Task(
+        yield Assignment(
             own, problem.with_sizes(m=high), options, low, (low,) if low == high else listed, measures, job.folder
         )
     for m, own_shapes in users.items():
         if not holds(ranges, m):
-            yield Task(tuple(own_shapes), problem.with_sizes(m=m), options, m, (m,), measures, job.folder)
+            yield Assignment(tuple(own_shapes), problem.with_sizes(m=m), options, m, (m,), measures, job.folder)
 
 
-def _stretches(low: int, high: int) -> list[Span]:
+def _stretches(low: int, high: int) -> list[MRange]:
     ends = {*_FIRST_ENDS, *range(low + -low % _STRETCH, high, _STRETCH)}
     edges = [low - 1, *sorted(end for end in ends if low + _SHORTEST < end < high - _SHORTEST), high]
     return [(before + 1, end) for before, end in pairwise(edges)]
 
 
-def _in_one_layout(tasks: list[Task]) -> list[Task]:
-    """A weight is stored once. Where its tasks could choose, each is run for both layouts and the table takes one."""
-    if len(tasks) == 1 and tasks[0].low == tasks[0].high:
-        return tasks
-    possible = [_layouts(task) for task in tasks]
+def _in_one_layout(assignments: list[Assignment]) -> list[Assignment]:
+    """A weight is stored once. Where there is a choice, both layouts are tuned and the table takes one."""
+    if len(assignments) == 1 and assignments[0].low == assignments[0].high:
+        return assignments
+    possible = [_layouts(assignment) for assignment in assignments]
     shared = [layout for layout in ("nd", "nz") if all(layout in own for own in possible)]
     if not shared:
-        p = tasks[0].problem
+        p = assignments[0].problem
         raise InputError(f"the weight k={p.k} n={p.n} is stored once, but its shapes ask for both layouts")
 
-    def pinned(task: Task, layout: str) -> Task:
-        options = replace(task.options, space={**(task.options.space or {}), "layout": [layout]})
-        return replace(task, options=options, layout=layout if len(shared) > 1 else None)
+    def pinned(assignment: Assignment, layout: str) -> Assignment:
+        options = replace(assignment.options, space={**(assignment.options.space or {}), "layout": [layout]})
+        return replace(assignment, options=options, layout=layout if len(shared) > 1 else None)
 
     return [
-        pinned(task, layout) if len(own) > 1 else task
+        pinned(assignment, layout) if len(own) > 1 else assignment
         for layout in shared
-        for task, own in zip(tasks, possible, strict=True)
+        for assignment, own in zip(assignments, possible, strict=True)
     ]
 
 
-def _layouts(task: Task) -> set[str]:
-    search = Search(task.problem, task.options)
+def _layouts(assignment: Assignment) -> set[str]:
+    search = Search(assignment.problem, assignment.options)
     if not search.settings.allow_nz:
         return {"nd"}
     kernels = search.settings.kernels

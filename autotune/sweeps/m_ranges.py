@@ -1,4 +1,4 @@
-"""Sets of m, as the spans (lowest, highest) that users list. A single m is a span of one."""
+"""Sets of m, as the ranges (lowest, highest) that users list. A single m is a range of one."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -7,24 +7,24 @@ from ascend_kernels.problem import MAX_SIZE
 from hwmodel.support.errors import InputError, unknown
 from hwmodel.support.parsing import whole_number
 
-Span = tuple[int, int]
+MRange = tuple[int, int]
 MAX_RANGE = 131_072  # values of m in one range
 MAX_LISTED = 10_000
 _KEYS = ("from", "to", "step")
 
 
-def parse_spans(given: Any) -> tuple[Span, ...]:
+def parse_m_ranges(given: Any) -> tuple[MRange, ...]:
     """From a number, {from, to, step}, a Python range, or a list of these."""
-    spans: set[Span] = set()
+    m_ranges: set[MRange] = set()
     for item in given if isinstance(given, list | tuple) else [given]:
         values = _range(item)
         is_range = values.step == 1
-        if len(values) > (MAX_RANGE if is_range else MAX_LISTED - len(spans)):
+        if len(values) > (MAX_RANGE if is_range else MAX_LISTED - len(m_ranges)):
             raise InputError(f"over the limit of {MAX_RANGE:,} values of m in a range, or {MAX_LISTED:,} listed ones")
-        spans.update([(values[0], values[-1])] if is_range else ((m, m) for m in values))
-    if not 0 < len(spans) <= MAX_LISTED:
+        m_ranges.update([(values[0], values[-1])] if is_range else ((m, m) for m in values))
+    if not 0 < len(m_ranges) <= MAX_LISTED:
         raise InputError(f"needs between 1 and {MAX_LISTED:,} values or ranges")
-    return tuple(sorted(spans))
+    return tuple(sorted(m_ranges))
 
 
 def _range(item: Any) -> range:
@@ -46,10 +46,10 @@ def _range(item: Any) -> range:
     return range(low, high + 1, step)
 
 
-def joined(spans: Iterable[Span]) -> list[Span]:
-    """Spans that overlap or touch, as one."""
-    merged: list[Span] = []
-    for low, high in sorted(spans):
+def joined(m_ranges: Iterable[MRange]) -> list[MRange]:
+    """Ranges that overlap or touch, as one."""
+    merged: list[MRange] = []
+    for low, high in sorted(m_ranges):
         if merged and low <= merged[-1][1] + 1:
             merged[-1] = merged[-1][0], max(merged[-1][1], high)
         else:
@@ -57,14 +57,14 @@ def joined(spans: Iterable[Span]) -> list[Span]:
     return merged
 
 
-def holds(spans: Iterable[Span], m: int) -> bool:
-    return any(low <= m <= high for low, high in spans)
+def holds(m_ranges: Iterable[MRange], m: int) -> bool:
+    return any(low <= m <= high for low, high in m_ranges)
 
 
-def nearest_below(spans: Iterable[Span], m: int) -> int:
+def nearest_below(m_ranges: Iterable[MRange], m: int) -> int:
     """The highest value up to m, or else the lowest of all."""
-    spans = list(spans)
-    return max((min(high, m) for low, high in spans if low <= m), default=min(spans)[0])
+    m_ranges = list(m_ranges)
+    return max((min(high, m) for low, high in m_ranges if low <= m), default=min(m_ranges)[0])
 
 
 def describe(low: int, high: int) -> str:
