@@ -37,8 +37,8 @@ def table_losses(folder: str, ms: list[list[int]]) -> list[float]:
     for group, own_ms in zip(table.groups, ms, strict=True):
         for m in own_ms:
             entry = table.lookup(m=m, **group.problem)
-            rows.append({"m": m, **group.problem, "target": entry.target, "kernel": entry.kernel, **entry.config})
-            fresh_us.append(autotune.search(m=m, **group.problem, target=entry.target).recommended.time_us)
+            rows.append({"m": m, **group.problem, "kernel": entry.kernel, **entry.config})
+            fresh_us.append(autotune.search(m=m, **group.problem).recommended.time_us)
     pd.DataFrame(rows).to_csv("entries.csv", index=False)
     return (autotune.score("entries.csv")["time_us"].astype(float) / fresh_us - 1).clip(lower=0).tolist()
 
