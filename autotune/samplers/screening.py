@@ -43,6 +43,8 @@ _ROUNDS = (_Round(56, 0.25, 6, 8), _Round(12, 0.06, 24, 32), _Round(3, 0.02, 256
 _FEW_CONFIGS = 4000  # a space this small is timed whole
 _LEAST_TILES_PER_METHOD, _MOST_TILES_PER_METHOD = 8, 100  # in the opening
 _NEAR_BOUND = 0.35  # a tile whose roofline is this far behind the best one's is still opened
+# Where the best time is over this many times a tile's roofline, as with unaligned rows, many more tiles are opened.
+_MISLEADING, _MISLED_BREADTH = 2.0, 8
 _AMPLE_HEADROOM = 0.05  # closer than this to the floor, many tiles tie and few need a look
 _LEAST_SHARE_OF_LEADERS = 0.05  # however close to the floor
 # Beside the fastest tiles, a round takes these shares of its count for other leaders.
@@ -110,7 +112,10 @@ def screen(
         doubt = max(doubt, _SPARE_DOUBT)
     best_bound = min(each.tile_bounds.min() for each in parts)
     breadth, floor_us = _breadth(space.problem) * effort, _floor_us(space.problem) * (1 - doubt)
-    timed = judged(each.open(best_bound, seeds, breadth) for each in parts)
+    near_us, most = (1 + _NEAR_BOUND * breadth) * best_bound, _MOST_TILES_PER_METHOD * breadth
+    timed = judged(each.open(near_us, most, seeds) for each in parts)
+    if (doubtful_us := timed.batch.time_us.min() / _MISLEADING) > best_bound:
+        timed = timed.join(judged(each.open(doubtful_us, most * _MISLED_BREADTH, seeds) for each in parts))
     for leaders, slack, schedules, bodies in _ROUNDS:
         count = leaders * breadth * (1 + _LEADERS_PER_DOUBT * doubt)
         bodies = max(ceil(bodies * effort), _LEAST_BODIES)
@@ -208,14 +213,14 @@ class _PartScreening:
     def everything(self) -> Screened:
         return self._time(*self.part.split(np.arange(self.part.legal)))
 
-    def open(self, best_bound: float, seeds: Batch, breadth: float) -> Screened:
+    def open(self, near_us: float, most_per_method: float, seeds: Batch) -> Screened:
         """Times the promising tiles, each with its most promising schedule and its likeliest body."""
         order = np.argsort(self.tile_bounds, kind="stable")
         bundles = self.bundles[order]
         tiles = self.part.batch(self.problem, self.part.bodies.starts[bundles], self.part.schedules.starts[bundles])
         rank = rank_within(_method_labels(tiles))
-        is_near = self.tile_bounds[order] < (1 + _NEAR_BOUND * breadth) * best_bound
-        is_promising = (rank < _LEAST_TILES_PER_METHOD) | (is_near & (rank < _MOST_TILES_PER_METHOD * breadth))
+        is_near = self.tile_bounds[order] < near_us
+        is_promising = (rank < _LEAST_TILES_PER_METHOD) | (is_near & (rank < most_per_method))
         bundles = bundles[is_promising | _has_tile(tiles, seeds)]
         schedules, _ = _best_rows(self.part.schedules, bundles, self.bounds.__getitem__, 1)
         bodies, owner = _best_rows(self.part.bodies, bundles, self._dislike, 1)
