@@ -114,7 +114,8 @@ def screen(
     breadth, floor_us = _breadth(space.problem) * effort, _floor_us(space.problem) * (1 - doubt)
     near_us, most = (1 + _NEAR_BOUND * breadth) * best_bound, _MOST_TILES_PER_METHOD * breadth
     timed = judged(each.open(near_us, most, seeds) for each in parts)
-    if (doubtful_us := timed.batch.time_us.min() / _MISLEADING) > best_bound:
+    doubtful_us = (timed.batch.time_us.min() - space.problem.chip.timing["launch_us"]) / _MISLEADING
+    if doubtful_us > best_bound:
         timed = timed.join(judged(each.open(doubtful_us, most * _MISLED_BREADTH, seeds) for each in parts))
     for leaders, slack, schedules, bodies in _ROUNDS:
         count = leaders * breadth * (1 + _LEADERS_PER_DOUBT * doubt)
