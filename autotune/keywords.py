@@ -35,13 +35,19 @@ class ProblemKeywords(TypedDict, total=False):
     group_rows: str | Sequence[int]
 
 
-class OptionKeywords(TypedDict, total=False):
-    """How a search is run."""
+class SpaceKeywords(TypedDict, total=False):
+    """The options that narrow the space."""
 
     target: str | None
     space: Mapping[str, Any] | None
     rules: Sequence[Any]
     deterministic: bool
+    allow_nz: bool
+
+
+class OptionKeywords(SpaceKeywords, total=False):
+    """How a search is run."""
+
     sampler: Any
     trials: int | None
     seed: int
@@ -54,7 +60,6 @@ class OptionKeywords(TypedDict, total=False):
     devices: str | Sequence[int] | None
     storage: Any
     min_gain: float | str
-    allow_nz: bool
     baseline: Mapping[str, Any] | None
 
 
@@ -62,14 +67,8 @@ class SearchKeywords(ProblemKeywords, OptionKeywords, total=False):
     jobs: int
 
 
-class ShortlistKeywords(ProblemKeywords, total=False):
-    """With the options that narrow the space."""
-
-    target: str | None
-    space: Mapping[str, Any] | None
-    rules: Sequence[Any]
-    deterministic: bool
-    allow_nz: bool
+class ShortlistKeywords(ProblemKeywords, SpaceKeywords, total=False):
+    """A problem, with the options that narrow its space."""
 
 
 def with_listed_keywords(function: Function) -> Function:

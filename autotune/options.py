@@ -43,7 +43,7 @@ def _option(
     return field(default=default, metadata={"declaration": Declaration(help, check, typed_as, flag, metavar)})
 
 
-def _within(name: str, value: object, low: int, high: int) -> int:
+def within(name: str, value: object, low: int, high: int) -> int:
     whole = whole_number(name, value)
     if not low <= whole <= high:
         raise InputError(f"{name} must be between {low} and {high}, not {whole}")
@@ -51,16 +51,16 @@ def _within(name: str, value: object, low: int, high: int) -> int:
 
 
 def _up_to(high: int, low: int = 1) -> Callable[[str, Any], int]:
-    return partial(_within, low=low, high=high)
+    return partial(within, low=low, high=high)
 
 
 def _jobs(name: str, value: object) -> int:
-    return -1 if value == -1 else _within(name, value, 1, MAX_JOBS)
+    return -1 if value == -1 else within(name, value, 1, MAX_JOBS)
 
 
 def _devices(name: str, given: object) -> tuple[int, ...]:
     listed = given if isinstance(given, list | tuple | range) else str(given).split(",")
-    devices = tuple(_within("a device", each, 0, MAX_DEVICE) for each in listed)
+    devices = tuple(within("a device", each, 0, MAX_DEVICE) for each in listed)
     if not devices or len(set(devices)) < len(devices):
         raise InputError(f"{name} must name each device once, such as 0,1,2,3, not {given!r}")
     return devices

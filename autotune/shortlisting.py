@@ -9,6 +9,7 @@ from ascend_kernels.batch import Batch
 from ascend_kernels.config import Config, field_name
 from ascend_kernels.labels import first_of_each, labels_of
 from autotune.keywords import ShortlistKeywords, refuse_others, with_listed_keywords
+from autotune.options import within
 from autotune.samplers.pool import Pool
 from autotune.samplers.screening import every_tile, screen
 from autotune.samplers.traits import SIDES
@@ -16,7 +17,6 @@ from autotune.space.settings import KERNEL
 from autotune.space.space import Space
 from autotune.tuning.search import Search, split_options
 from hwmodel.support.errors import InputError, NoConfigError
-from hwmodel.support.parsing import whole_number
 
 TOP, MAX_TOP = 8, 1000
 _DOUBT = 0.1  # the screening refines tiles this far behind the leader, as a list needs more than one winner
@@ -55,9 +55,7 @@ def shortlist(
 
 
 def checked_top(top: Any) -> int:
-    if not 1 <= (count := whole_number("top", top)) <= MAX_TOP:
-        raise InputError(f"top must be between 1 and {MAX_TOP}, not {count}")
-    return count
+    return within("top", top, 1, MAX_TOP)
 
 
 def varied_names(vary: Sequence[str] | str) -> tuple[str, ...]:

@@ -68,13 +68,14 @@ def calibrate(measurements: Measurements, chip: Chip, *, from_priors: bool = Fal
     earlier = (chip.errors or {}).get("landmarks", {})
     own = replace(errors, landmarks=landmarks_among(landmark_array(joined(landmarks, earlier))), draws=draws)
     marks = {mark for row in measurements.marks() for mark in row}
+    ranges = range_figures(measurements, held.exposure, errors)
     return Calibration(
         chip=replace(chip, measured=tuple(sorted({*chip.measured, *cleared})), errors=own.to_data()),
         rows=len(measurements),
         held_out="shape" if by_shape else "row",
         before=figures[0] | range_figures(measurements, measurements.exposure(known, start), known),
-        after=figures[1] | ({} if refusal else range_figures(measurements, held.exposure, errors)),
-        ranges=range_figures(measurements, held.exposure, errors),
+        after=figures[1] | ({} if refusal else ranges),
+        ranges=ranges,
         fitted=not refusal,
         refusal=refusal,
         start=start,

@@ -3,23 +3,22 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from autotune.cli.options import Json
 from autotune.cli.output import Overwrite, print_json
+from autotune.cli.profile_options import NameFilter, OpenTranspose, ProfiledChip, Profiles, ShapeFilter, UnrecordedType
 
 
 def command(
-    profiles: Annotated[list[Path], Argument(metavar="PROFILE...", help="CSV files, or folders that hold them.")],
-    chip: Annotated[str | None, Option(help="The chip that ran them. Default: by the counters, where clear.")] = None,
+    profiles: Profiles,
+    chip: ProfiledChip = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Write a report, and a sweep file of what to tune.")] = None,
-    name: Annotated[str | None, Option(help="Only kernels with this text in their name.")] = None,
-    shape: Annotated[
-        str | None, Option(metavar="M K N", help="Only this shape; also that of launches that record none.")
-    ] = None,
-    dtype: Annotated[str | None, Option(help="Of launches that record none.")] = None,
-    trans_a: Annotated[bool | None, Option(help="Where the shapes leave it open.")] = None,
-    trans_b: Annotated[bool | None, Option(help="Where the shapes leave it open.")] = None,
+    name: NameFilter = None,
+    shape: ShapeFilter = None,
+    dtype: UnrecordedType = None,
+    trans_a: OpenTranspose = None,
+    trans_b: OpenTranspose = None,
     jobs: Annotated[int | None, Option(help="Processes. Default: one for each core.")] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,

@@ -1,26 +1,25 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from autotune.cli.options import Json, parse_settings
 from autotune.cli.output import note, print_json
+from autotune.cli.profile_options import NameFilter, OpenTranspose, ProfiledChip, Profiles, ShapeFilter, UnrecordedType
 from hwmodel.support.errors import InputError
 from hwmodel.support.parsing import parse_shape
 
 
 def command(
-    profiles: Annotated[list[Path], Argument(metavar="PROFILE...", help="CSV files, or folders that hold them.")],
+    profiles: Profiles,
     out: Annotated[Path, Option(metavar="MEASURED.csv", help="The measurement CSV to write.")],
-    chip: Annotated[str | None, Option(help="The chip that ran them. Default: by the counters, where clear.")] = None,
-    name: Annotated[str | None, Option(help="Only kernels with this text in their name.")] = None,
-    shape: Annotated[
-        str | None, Option(metavar="M K N", help="Only this shape; also that of launches that record none.")
-    ] = None,
-    dtype: Annotated[str | None, Option(help="Of launches that record none.")] = None,
-    out_dtype: Annotated[str | None, Option(help="Of launches that record none.")] = None,
-    trans_a: Annotated[bool | None, Option(help="Where the shapes leave it open.")] = None,
-    trans_b: Annotated[bool | None, Option(help="Where the shapes leave it open.")] = None,
+    chip: ProfiledChip = None,
+    name: NameFilter = None,
+    shape: ShapeFilter = None,
+    dtype: UnrecordedType = None,
+    out_dtype: UnrecordedType = None,
+    trans_a: OpenTranspose = None,
+    trans_b: OpenTranspose = None,
     l2: Annotated[str | None, Option(help="cold or warm, if you know.")] = None,
     settings: Annotated[
         list[str] | None, Option("--set", metavar="NAME=V", help="The tiling that ran --shape. Repeatable.")

@@ -44,8 +44,8 @@ def command(
         require_program(problem)
     require_memory(problem)
     choice = choose(Search(problem, SearchOptions(**search_options)))
-    if choice.kernel.as_run(problem) != problem:
-        problem = choice.kernel.as_run(problem)
+    if (as_run := choice.kernel.as_run(problem)) != problem:
+        problem = as_run
         note(f"autotune: {choice.kernel.target} has rounding {problem.rounding} built in, so that is what runs")
     result: dict[str, Any] = {
         "problem": problem.to_dict(),

@@ -16,7 +16,7 @@ from autotune.evaluators.base import Outcome, Tried
 from autotune.evaluators.devices import DeviceEvaluator
 from autotune.evaluators.portable.commands import printed_time
 from autotune.evaluators.portable.programs import TrialError
-from autotune.evaluators.portable.rounds import OBEYED_SLOWDOWN
+from autotune.evaluators.portable.rounds import ignores_bank
 from autotune.files.fingerprint import file_digest, toolkit_identity
 from autotune.options import SearchOptions
 from hwmodel.support.errors import InputError
@@ -130,4 +130,4 @@ def _control_among(trials: Tried) -> Outcome | None:
 
 
 def _is_ignored(control: Outcome) -> bool:
-    return bool(control.time_us and control.untuned_us and control.time_us < OBEYED_SLOWDOWN * control.untuned_us)
+    return ignores_bank(control.time_us, control.untuned_us)

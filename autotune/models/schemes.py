@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from hwmodel.formats import MX_GROUP
 from hwmodel.support.parsing import whole_number
 
 _FLOATS = {"bfloat16": "bf16", "float16": "fp16", "half": "fp16", "float32": "fp32", "float": "fp32"}
@@ -42,7 +43,6 @@ _NAMED = {  # by ModelSlim, by ModelOpt, and as a `quant_method`
     "w4a8_mxfp": Scheme("mxa8w4"),
     "fp8": Scheme("fp8", "tensor"),
 }
-_MX_GROUP = 32
 _MX = {("float8", "float8"): "mxfp8", ("float4", "float4"): "mxfp4", ("float4", "float8"): "mxa8w4"}  # weights, inputs
 _SCALED = {
     **{("int8", "int8"): "int8", ("int4", "int8"): "w4a8", ("int4", "int4"): "int4"},
@@ -84,7 +84,7 @@ def compressed_scheme(weights: Mapping[str, Any], inputs: Mapping[str, Any]) -> 
     stored, fed = _elements(weights), _elements(inputs)
     strategy, scale_dtype = str(weights.get("strategy") or "tensor"), str(weights.get("scale_dtype"))
     powers_of_two = "uint8" in scale_dtype or "e8m0" in scale_dtype
-    is_mx = weights.get("group_size") == inputs.get("group_size") == _MX_GROUP and scale_dtype == "None"
+    is_mx = weights.get("group_size") == inputs.get("group_size") == MX_GROUP and scale_dtype == "None"
     if (is_mx or powers_of_two) and (stored, fed) in _MX:
         return Scheme(_MX[stored, fed])
     if strategy in ("tensor", "channel") and not inputs.get("group_size") and (stored, fed) in _SCALED:

@@ -21,7 +21,7 @@ from ascend_kernels.labels import first_of_each, labels_of, rank_within
 from ascend_kernels.problem import Problem
 from ascend_kernels.routing import draw_count
 from ascend_kernels.timing.roofline import physical_limits, roofline
-from autotune.samplers.traits import SIZE_FIELDS, is_power_of_two
+from autotune.samplers.traits import SIZE_FIELDS, alignment, is_power_of_two
 from autotune.space.space import Rows, Space
 from hwmodel.timing.transfers import LINE_BYTES
 
@@ -256,7 +256,7 @@ class _PartScreening:
         c, element_bytes = self.part.columns(bodies, any_schedule), self.problem.format.bits / 8
         sizes = [("base_k", c.base_k), ("scale_k_l1", c.scale_k_l1 + 1)]
         for chunk in (c.k_l1_a, c.k_l1_b):
-            aligned_bytes = np.minimum((chunk & -chunk) * element_bytes, LINE_BYTES)
+            aligned_bytes = np.minimum(alignment(chunk) * element_bytes, LINE_BYTES)
             whole_rows = chunk >= self.problem.k  # they waste nothing
             sizes += [("chunk", chunk), ("whole_line", np.where(whole_rows, LINE_BYTES, aligned_bytes))]
         liking = sum(_LIKING_OF_DOUBLING[name] * np.log2(size) for name, size in sizes)

@@ -24,12 +24,6 @@ class Traits:
     amounts: dict[str, np.ndarray]  # whole numbers, of which near ones behave alike
     kinds: dict[str, np.ndarray]  # codes, which are either equal or not
 
-    def join(self, other: "Traits") -> "Traits":
-        def joined(first: dict[str, np.ndarray], second: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-            return {name: np.concatenate([column, second[name]]) for name, column in first.items()}
-
-        return Traits(joined(self.amounts, other.amounts), joined(self.kinds, other.kinds))
-
 
 def traits_of(batch: Batch, extras: dict[str, np.ndarray]) -> Traits:
     """`extras` holds, for each extra parameter, the place of each row's value in the user's list."""

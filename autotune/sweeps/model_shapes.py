@@ -42,8 +42,8 @@ class ModelShapes:
             if self._runtime and self._trains:
                 raise InputError(f"{self._runtime} runs only the forward pass; leave out runtime or passes")
             self._model = read_model(path_in(folder, given["config"]), tp, ep)
-        names = dict.fromkeys(each.layer for each in self._model.layers)
-        self._own_options = keyed(given.get("layers", {}), names, "model.layers")
+        self._layer_names = dict.fromkeys(each.layer for each in self._model.layers)
+        self._own_options = keyed(given.get("layers", {}), self._layer_names, "model.layers")
         self._experts_alone = ep > 1  # otherwise each copy of the model has its own
         self.files = self._model.files
         self.name = _model_name(self._model, {"tp": tp, "ep": ep, "dp": self._dp})
@@ -63,7 +63,7 @@ class ModelShapes:
 
     def shapes(self, outer: Scope) -> Iterator[Shape]:
         """Gives the shapes of all layers. Blocks in which a layer has the same problem share one shape."""
-        for name in dict.fromkeys(each.layer for each in self._model.layers):
+        for name in self._layer_names:
             alike: dict[Any, Shape] = {}
             for layer in (each for each in self._model.layers if each.layer == name):
                 for shape in self._of_layer(outer, layer):

@@ -19,6 +19,7 @@ from autotune.accuracy.uncertainty import time_ranges
 from autotune.evaluators.base import Outcome
 from autotune.files.configs_csv import cells_of, kernel_times, read_candidates
 from autotune.table.sources import MEASURED
+from autotune.tuning.conclusion import batch_of
 from autotune.tuning.evidence import SHOWN, weigh
 from autotune.tuning.leaderboard import FINAL_RUNS, SEPARATOR
 from autotune.tuning.policy import Policy
@@ -109,7 +110,7 @@ class MeasuredConfigs:
 
     @classmethod
     def of(cls, policy: Policy, rows: Sequence[Measured]) -> "MeasuredConfigs":
-        problem, offered = policy.defaults.problem, policy.defaults.settings.offered
+        offered = policy.defaults.settings.offered
         clock = Counter(each.clock_mhz for each in rows).most_common(1)[0][0]  # times at two clocks do not compare
         rows = [each for each in rows if each.clock_mhz == clock or each.time_us is None]
         has_final = any(each.final_us for each in rows)
@@ -132,9 +133,7 @@ class MeasuredConfigs:
                 time_us = median(counted(own) or [each.time_us or inf for each in own])
                 outcome = Outcome(time_us, checked=any(each.checked for each in own))
                 trials.append(Trial(proposal, outcome, number, counted(own)))
-        times = np.array([each.outcome.time_us for each in trials], float)
-        batch = Batch.of(problem, [each.proposal for each in trials], offered).with_times(times)
-        return cls(trials, batch, counted([each for each in rows if not each.config]))
+        return cls(trials, batch_of(policy, trials), counted([each for each in rows if not each.config]))
 
     def contending(self, policy: Policy) -> np.ndarray:
         """Marks the configs of which the fastest is the default: the contenders that ran, in the final if any did."""

@@ -13,6 +13,11 @@ _MOST_WARM_UP_RUNS = 3
 OBEYED_SLOWDOWN = 1.5
 
 
+def ignores_bank(slow_us: float | None, untuned_us: float | None) -> bool:
+    """Says whether a control's two times show that the operator does not obey a bank."""
+    return bool(slow_us and untuned_us and slow_us < OBEYED_SLOWDOWN * untuned_us)
+
+
 def extra_runs(trial_runs: int) -> int:
     return int(trial_runs * EXTRA_SHARE)
 

@@ -25,7 +25,7 @@ from .commands import Commands, printed_time
 from .comparison import MOST_LEADERS, Run, compare
 from .programs import Printed, TrialError, device_variables, run_program
 from .results import CANDIDATE, KitError, Results
-from .rounds import OBEYED_SLOWDOWN, extra_runs, interleaved, warm_up_runs
+from .rounds import extra_runs, ignores_bank, interleaved, warm_up_runs
 
 PLAN, MEASUREMENTS, TORCH_SCRIPT = "kit.json", "measurements.csv", "time_torch_matmul.py"
 # A candidate's role. The fastest contender is the default, and the fastest safe one is kept unless a rival beats it.
@@ -138,7 +138,7 @@ class ShapeRun:
             return False
         self._warm_up()
         untuned, slow = (self._device.run(self._shape, each).time_us for each in (control["untuned"], control))
-        if not (untuned and slow and slow < OBEYED_SLOWDOWN * untuned):
+        if not ignores_bank(slow, untuned):
             return True
         self._record(control, Run(None, "a bank has no effect on this shape, so nothing was measured"), False)
         return False

@@ -62,7 +62,7 @@ class Entry:
         """The operator's own tiling, where we know it."""
         return None if self.interval.kernel is cann.QUANT else cann.BASE.default(self.problem, self.nz)
 
-    @property
+    @cached_property
     def knowledge(self) -> dict[str, int]:
         return self.interval.kernel.tiling_data(self.problem, self.interval.config)
 

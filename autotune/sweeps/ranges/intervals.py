@@ -154,10 +154,8 @@ class Chooser:
 
     def _take_over(self, cells: Cells, giver: int, ahead: np.ndarray, keeps_default: np.ndarray) -> np.ndarray:
         """Gives one cell's config's times in the cells ahead, for as long as it is legal and as fast as their own."""
-        if cells.rows.config_labels[ahead[0]] == cells.rows.config_labels[giver]:
-            same = cells.rows.config_labels[ahead] == cells.rows.config_labels[giver]
-            if same.all():
-                return cells.rows.time_us[ahead]
+        if (cells.rows.config_labels[ahead] == cells.rows.config_labels[giver]).all():
+            return cells.rows.time_us[ahead]
         rows = cells.rows[np.full(len(ahead), giver)].at(cells.highs[ahead])
         rows = rows[: _count_leading(rows.legal())].timed()
         own = ahead[: len(rows)]

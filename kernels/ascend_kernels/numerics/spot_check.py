@@ -6,7 +6,7 @@ addresses are moved onto a small problem that holds just those chunks, and that 
 
 from collections.abc import Hashable
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -92,7 +92,7 @@ class _Spot:
         self._small = replace(p.with_sizes(batch=1, **sizes), bias=p.bias and start == 0, **UNGROUPED)
         self._stream, self._workspace_bytes = _in_small_workspace(self._moved_stream())
 
-    @property
+    @cached_property
     def key(self) -> Hashable:
         """All that the outcome depends on."""
         repacking = tuple(self._config.values()) if (self._stream["flags"] & isa.REPACKED).any() else ()

@@ -21,8 +21,8 @@ from ascend_kernels.targets.shared import (
     only,
     tile_granules,
     unpadded_nz,
-    vector_refusal,
     whole_steps,
+    without_transposed_a,
 )
 from hwmodel.formats import FORMATS, FRACTAL
 from hwmodel.support.compiled import Ints, Record, ceil_div, round_up
@@ -180,7 +180,7 @@ GEMV = replace(
     tunes={**MATMUL.tunes, "base_m": (FRACTAL,)},
     fixed={**MATMUL.fixed, "algorithm": "gemv"},
     own_rules=(*MATMUL.own_rules, padded_vector_fits),
-    refusal=vector_refusal(MATMUL.refusal),
+    refusal=without_transposed_a(MATMUL.refusal),
     vendor_tiling=lambda p: _baseline(p) if p.m == 1 else None,
 )
 TARGET = Target("ascendc", (MATMUL, GEMV), default_is="Ascend C's recommended tile")

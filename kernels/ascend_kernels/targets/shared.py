@@ -39,8 +39,8 @@ class Accepts:
         return Lacks(tuple(lacking), inputs=problem.dtype not in self.types) if lacking else None
 
 
-def vector_refusal(refusal: Callable[[Problem], Refusal]) -> Callable[[Problem], Refusal]:
-    """Adds a GEMV kernel's own refusal. That m is 1 is left to a rule."""
+def without_transposed_a(refusal: Callable[[Problem], Refusal]) -> Callable[[Problem], Refusal]:
+    """Makes a refusal that also turns down a transposed A."""
     return lambda problem: refusal(problem) or (Lacks(("transposed A",)) if problem.trans_a else None)
 
 

@@ -5,11 +5,20 @@ import numpy as np
 
 from ascend_kernels.config import BLOCKS, FIELDS, Config
 from ascend_kernels.field import LADDER, UNVARIED, order_code, order_kind, order_numbers
-from ascend_kernels.kernel import Kernel, Lacks, Refusal
+from ascend_kernels.kernel import Kernel
 from ascend_kernels.problem import Problem
 from ascend_kernels.rule import rule
 from ascend_kernels.targets.cann.matmul_v3 import operand_slot_bytes, sizes_fit, two_slots
-from ascend_kernels.targets.shared import BIASES, SCALES, Accepts, nested_chunks, only, whole_blocks, whole_steps
+from ascend_kernels.targets.shared import (
+    BIASES,
+    SCALES,
+    Accepts,
+    nested_chunks,
+    only,
+    whole_blocks,
+    whole_steps,
+    without_transposed_a,
+)
 from hwmodel.formats import FRACTAL
 from hwmodel.support.compiled import Ints, Record, ceil_div, round_up
 
@@ -21,10 +30,6 @@ _ALWAYS_ONE = (
     *("m_al1", "n_bl1", "k_dim", "db_aub", "db_bub", "n_cub", "m_aub", "k_aub", "k_bub", "n_bub"),
     *("batch_dim", "batch_l0", "batch_aub", "batch_bub", "batch_cub"),
 )
-
-
-def _refusal(p: Problem) -> Refusal:
-    return _ACCEPTS(p) or (Lacks(("transposed A",)) if p.trans_a else None)
 
 
 @rule("QuantBatchMatmulV3 grid", "order is {order}, and the operator has only blocks:PxQ")
@@ -99,6 +104,6 @@ QUANT = Kernel(
         in_blocks,
         every_core_has_work,
     ),
-    refusal=_refusal,
+    refusal=without_transposed_a(_ACCEPTS),
     tiling_data=_knowledge,
 )

@@ -24,7 +24,7 @@ from ascend_kernels.targets.catlass.common import (
     swizzle,
     template,
 )
-from ascend_kernels.targets.shared import BIASES, SCALES, Accepts, vector_refusal
+from ascend_kernels.targets.shared import BIASES, SCALES, Accepts, without_transposed_a
 from hwmodel.formats import FRACTAL
 from hwmodel.support.compiled import Ints, Record
 
@@ -204,7 +204,7 @@ KERNELS = (
         policy=PINGPONG,
         scheduler=lambda config: "Gemm::Block::GemmIdentityBlockSwizzle<3, 1>",
         matmul=lambda p: "BasicMatmulTla",
-        refusal=vector_refusal(Accepts(_FLOATS, ["950"])),
+        refusal=without_transposed_a(Accepts(_FLOATS, ["950"])),
         tunes=USUAL | {"base_m": (FRACTAL,), "buffer_depth": (2, 1), "l0_buffers": (2, 1), "unit_flag": (False,)},
         fixed={"algorithm": "gemv", "order": "swizzle_n:3"},
         rules=(*RULES, stages_fit),
