@@ -1,18 +1,21 @@
-"""Picks the groups of a table that go into one export."""
+"""Picks the groups of a table that go into one export.
+
+Every command imports this at its start, so chips and types are imported only where they are used.
+"""
 
 from collections.abc import Sequence
 from os.path import realpath
 from typing import Any
 
-from ascend_kernels.problem_types import dtype_name, scheme_or_dtype
 from autotune.table import Group, Table
-from hwmodel.chips.loading import load_chip
 from hwmodel.support.errors import InputError
 from hwmodel.support.parsing import squash
 
 
 def part_of(table: Table, dtype: str | None, chip: str | None, target: str | None) -> Table:
     """Keeps the groups that have entries and match what is given."""
+    from ascend_kernels.problem_types import dtype_name, scheme_or_dtype
+
     groups = [group for group in table.groups if group.entries]
     if dtype:
         groups = [group for group in groups if scheme_or_dtype(group.problem) == dtype_name(dtype)] or [
@@ -35,6 +38,8 @@ def swept_for(table: Table, targets: Sequence[str]) -> Table:
 
 
 def require_one(table: Table, *options: str) -> None:
+    from ascend_kernels.problem_types import scheme_or_dtype
+
     for option in options:
         problems = (group.problem | {"dtype": scheme_or_dtype(group.problem)} for group in table.groups)
         if len(values := sorted({str(problem[option]) for problem in problems})) > 1:
@@ -62,6 +67,8 @@ def one_for_each_shape(table: Table) -> list[Group]:
 
 def _on_chip(groups: list[Group], chip: str) -> list[Group]:
     """A chip file is known by the path that it had, whether or not it is still there."""
+    from hwmodel.chips.loading import load_chip
+
     if by_path := [group for group in groups if group.problem["chip"] == realpath(chip)]:
         return by_path
     spec = load_chip(chip).spec
@@ -71,6 +78,8 @@ def _on_chip(groups: list[Group], chip: str) -> list[Group]:
 
 
 def _with_groups(table: Table, groups: list[Group]) -> Table:
+    from ascend_kernels.problem_types import scheme_or_dtype
+
     kept = {
         "dtypes": sorted({scheme_or_dtype(group.problem) for group in groups}),
         "chips": [name for name in table.data["chips"] if any(name in (g.soc, g.problem["chip"]) for g in groups)],
